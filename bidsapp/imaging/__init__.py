@@ -1,0 +1,1 @@
+"""One image type with one geometry; resampling and registration."""

@@ -1,0 +1,120 @@
+"""NIfTI files <-> images. Geometry is decided here, once, and no library reads a header after it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from isal import igzip, isal_zlib
+
+from bidsapp.errors import InputError
+from bidsapp.imaging.image import Grid, Image
+
+MAX_VOXELS = 2**28
+MAX_SIDE_MM = 700
+MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for meters and microns
+
+
+@dataclass(frozen=True)
+class Scan:
+    """An image, with what its header said."""
+
+    image: Image
+    space_code: int
+    description: str
+    notes: tuple[str, ...]
+
+
+def read_image(path: Path) -> Image:
+    return read_scan(path).image
+
+
+def read_scan(path: Path, *, dimensions: int = 3) -> Scan:
+    """Finite float32 voxels with one affine in millimeters. A series of volumes needs `dimensions=4`."""
+    with _opened(path) as nifti:
+        affine, space_code, notes = _geometry(nifti.header)
+        shape = _checked_shape(nifti.shape, affine, dimensions)
+        if nifti.get_data_dtype().kind not in "uif":
+            raise ValueError("its voxels are color or complex values")
+        data = nifti.get_fdata(dtype=np.float32).reshape(shape, order="F")
+        nifti.dataobj.file_like.read(1)  # gzip checks its sum only at the end
+    if not (finite := np.isfinite(data)).all():
+        data = np.where(finite, data, np.float32(0))
+    description = nifti.header["descrip"].item().decode(errors="replace")
+    return Scan(Image(data, affine), space_code, description, tuple(f"{path.name}: {note}" for note in notes))
+
+
+def read_grid(path: Path) -> Grid:
+    """The geometry alone, without the cost of the voxels."""
+    with _opened(path) as nifti:
+        return Grid((*nifti.shape, 1, 1)[:3], _geometry(nifti.header)[0])
+
+
+def require_content(path: Path) -> None:
+    if path.is_symlink() and not path.exists():
+        raise InputError(f"{path}: a link with no content; in a DataLad data set, run `datalad get` first")
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    require_content(path)
+    try:
+        with igzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+            start = stream.read(540)
+            kinds = [kind for kind in (nib.Nifti1Image, nib.Nifti2Image) if kind.header_class.may_contain_header(start)]
+            if not kinds:
+                raise ValueError("it is not a NIfTI file")
+            stream.seek(0)
+            # Not mapped: the file may change or vanish while its voxels are in use.
+            yield kinds[0].from_file_map({"image": nib.FileHolder(fileobj=stream)}, mmap=False)
+    except (OSError, EOFError, ValueError, isal_zlib.error, nib.spatialimages.HeaderDataError) as error:
+        raise InputError(f"{path}: cannot be used as an image: {str(error).splitlines()[0]}") from error
+
+
+def _geometry(header: nib.Nifti1Header) -> tuple[np.ndarray, int, list[str]]:
+    forms = [
+        (affine, int(code))
+        for affine, code in (header.get_sform(coded=True), header.get_qform(coded=True))
+        if code and np.isfinite(affine).all() and np.linalg.cond(affine[:3, :3]) < 1e3
+    ]
+    if not forms:
+        raise ValueError("it has no valid sform or qform, so left and right are unknown")
+    affine, code = forms[0]
+    notes = []
+    # A qform cannot hold shear, so the two may rightly differ there.
+    axes = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+    if np.abs(axes.T @ axes - np.eye(3)).max() > 0.005:
+        notes.append("its voxel grid is sheared; it was resampled to right angles for the networks")
+    elif len(forms) == 2 and not np.allclose(affine, forms[1][0], rtol=0, atol=0.05):
+        mirrored = np.linalg.det(affine) * np.linalg.det(forms[1][0]) < 0
+        notes.append(f"its qform and sform disagree{' on left and right' if mirrored else ''}; the sform was used")
+    scale = MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
+    return np.diag([scale, scale, scale, 1]) @ affine, code, notes
+
+
+def _checked_shape(stored: tuple[int, ...], affine: np.ndarray, dimensions: int) -> tuple[int, ...]:
+    shape, size = stored[:dimensions], " x ".join(map(str, stored))
+    if len(shape) < dimensions or min(shape) < 2 or any(side != 1 for side in stored[dimensions:]):
+        raise ValueError(f"it has {size} voxels, where one {dimensions}D image is needed")
+    if np.prod(shape, dtype=float) > MAX_VOXELS:
+        raise ValueError(f"its header claims {size} voxels, over the limit of {MAX_VOXELS:,}")
+    side_mm = (Grid(shape[:3], affine).spacing_mm * shape[:3]).max()
+    if side_mm > MAX_SIDE_MM:
+        raise ValueError(f"its header claims a field of view of {side_mm:.0f} mm, over the limit of {MAX_SIDE_MM} mm")
+    return shape
+
+
+def encode_image(image: Image, *, space_code: int = 1, description: str = "") -> bytes:
+    """The bytes of a .nii.gz file with both forms set. The same image always gives the same bytes."""
+    data = image.data.view(np.uint8) if image.data.dtype == bool else image.data
+    nifti = nib.Nifti1Image(data, image.affine)
+    nifti.set_sform(image.affine, space_code)
+    nifti.set_qform(image.affine, space_code)
+    nifti.header.set_xyzt_units("mm")
+    nifti.header["descrip"] = description.encode()
+    return igzip.compress(nifti.to_bytes(), compresslevel=2, mtime=0)
