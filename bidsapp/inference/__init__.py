@@ -1,0 +1,1 @@
+"""Model folders, ONNX Runtime sessions, brain and tumor prediction."""
