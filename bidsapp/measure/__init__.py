@@ -1,0 +1,1 @@
+"""Volumes, diameters, lesion matching and quality checks: arrays in, records out."""

@@ -1,0 +1,1 @@
+"""RANO, BT-RADS and extent of resection: records in, records out."""
