@@ -1,0 +1,1 @@
+"""Arguments in, one frozen settings object out. Imports nothing heavy, so that --help is instant."""

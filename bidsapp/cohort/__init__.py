@@ -1,0 +1,1 @@
+"""Survival and agreement statistics: tables in, tables out."""

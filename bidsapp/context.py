@@ -1,0 +1,26 @@
+"""What the exams of one participant run share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bidsapp.cli.settings import Settings
+from bidsapp.dataset.clinical import RowsById
+from bidsapp.dataset.exams import Filters
+from bidsapp.dataset.review import Marks
+from bidsapp.imaging.workers import Workers
+from bidsapp.inference.manifest import Model
+from bidsapp.inference.runtime import Runtime
+from bidsapp.template import Template
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    filters: Filters
+    model_folders: dict[str, Path]  # by task
+    models: dict[str, Model]  # brain and tumor
+    runtime: Runtime
+    workers: Workers
+    participants: RowsById
+    marks: Marks
+    template: Template | None

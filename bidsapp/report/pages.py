@@ -1,0 +1,36 @@
+"""Render the Jinja2 templates. Every value is escaped."""
+
+import math
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from bidsapp import __version__
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(version=__version__, **values)
+
+
+def shown(value: Any, digits: int = 3) -> str:
+    """A table cell: `digits` significant figures, but no whole number rounded away."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return (
+            "n/a"
+            if not math.isfinite(value)
+            else f"{value:.0f}"
+            if abs(value) >= 10 ** (digits - 1)
+            else f"{value:.{digits}g}"
+        )
+    return "n/a" if value is None or isinstance(value, jinja2.Undefined) else str(value)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("bidsapp.report")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["shown"] = shown
+    return environment

@@ -1,0 +1,23 @@
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+RUN = Path(__file__).parents[1] / "run.py"
+
+
+def command(*arguments):
+    return [sys.executable, str(RUN), *map(str, arguments)]
+
+
+def gliometry(*arguments, code=0, **options):
+    """Run the command as a user would, check its exit code, and return what it logged."""
+    result = subprocess.run(command(*arguments), capture_output=True, text=True, **options)
+    assert result.returncode == code, result.stderr
+    assert "Traceback" not in result.stderr, result.stderr
+    return result.stdout + result.stderr
+
+
+def read_tsv(path):
+    with Path(path).open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream, delimiter="\t"))
