@@ -81,7 +81,7 @@ def find_supplied(roots: Sequence[Path], files: ExamFiles, kind: str) -> list[Pa
 
 def given_mask(saved: Path, supplied: list[Path], kind: str, reference: Image, phase: str | None) -> Mask | None:
     """The mask that takes the network's place, on the reference grid: one edited in place, or else a supplied one."""
-    offered = _read_supplied(supplied, kind, reference, phase) if supplied else None
+    offered = read_supplied(supplied, kind, reference, phase) if supplied else None
     if not saved.exists() or (mask := read_saved(saved, kind)).origin != "edited":
         return offered
     mask = _placed(mask, saved, reference)
@@ -108,7 +108,7 @@ def _read(path: Path, kind: str) -> tuple[Image, str | None]:
     return scan.image.with_data(labels > 0 if kind == "brain" else labels), origin
 
 
-def _read_supplied(paths: list[Path], kind: str, reference: Image, phase: str | None) -> Mask:
+def read_supplied(paths: list[Path], kind: str, reference: Image, phase: str | None) -> Mask:
     path, *table = paths
     image, origin = _read(path, kind)
     # An untouched copy of the network's mask keeps the network's limits.

@@ -1,0 +1,36 @@
+"""Write simulated exams as a BIDS data set."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bidsapp.dataset.layout import ExamFiles
+from bidsapp.dataset.tables import write_table
+from bidsapp.files import write_file, write_json
+from bidsapp.imaging.image import Image
+from bidsapp.imaging.nifti import encode_image
+
+ENDINGS = {"t1": "T1w", "t1c": "ce-gad_T1w", "t2": "T2w", "flair": "FLAIR"}
+
+
+def write_description(root: Path, name: str, kind: str = "raw") -> None:
+    made_by = {"GeneratedBy": [{"Name": "simulation"}]} if kind == "derivative" else {}
+    write_json(
+        root / "dataset_description.json", {"Name": name, "BIDSVersion": "1.10.1", "DatasetType": kind} | made_by
+    )
+
+
+def write_exam(root: Path, subject: str, session_id: str, images: Mapping[str, Image]) -> None:
+    for name, image in images.items():
+        write_file(ExamFiles(root, subject, session_id).file(f"{ENDINGS[name]}.nii.gz"), encode_image(image))
+
+
+def write_masks(root: Path, subject: str, session_id: str, masks: Mapping[str, Image]) -> None:
+    for kind, mask in masks.items():
+        write_file(ExamFiles(root, subject, session_id).mask(kind), encode_image(mask))
+
+
+def write_clinical(root: Path, subject: str | None, rows: Sequence[Mapping[str, Any]]) -> None:
+    """A subject's sessions.tsv, or with None participants.tsv."""
+    path = root / subject / f"{subject}_sessions.tsv" if subject else root / "participants.tsv"
+    write_table(path, rows, list(dict.fromkeys(name for row in rows for name in row)))
