@@ -2,8 +2,6 @@
 
 import argparse
 import os
-import tempfile
-from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
 
@@ -106,14 +104,12 @@ def run(arguments: argparse.Namespace) -> int:
     log_to_folder(settings.output_dir / "logs", arguments.analysis_level)
     if arguments.work_dir:
         arguments.work_dir.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        # Libraries' caches go to a private folder, since a cluster's home is often read-only.
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="gliometry-", dir=arguments.work_dir))
-        os.environ["GLIOMETRY_SCRATCH"] = scratch
-        if arguments.analysis_level == "participant":
-            from bidsapp.participant import run_participant
+        # Not TMPDIR: the workers' socket lies there, and a socket's path may be only about 100 bytes long.
+        os.environ["GLIOMETRY_SCRATCH"] = str(arguments.work_dir.resolve())
+    if arguments.analysis_level == "participant":
+        from bidsapp.participant import run_participant
 
-            return int(run_participant(settings) > 0)
-        from bidsapp.group import run_group
+        return int(run_participant(settings) > 0)
+    from bidsapp.group import run_group
 
-        return int(run_group(settings) > 0)
+    return int(run_group(settings) > 0)

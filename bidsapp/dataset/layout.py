@@ -99,8 +99,8 @@ def sidecar(path: Path) -> Path:
     return path.with_name(Path(path.name.removesuffix(".gz")).stem + ".json")
 
 
-def group_file(root: Path, name: str) -> Path:
-    return root / "group" / name
+def group_folder(root: Path) -> Path:
+    return root / "group"
 
 
 def group_report(root: Path) -> Path:

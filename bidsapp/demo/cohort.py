@@ -10,7 +10,7 @@ from bidsapp.errors import InputError
 from bidsapp.files import read_json
 
 NAME = "Simulated glioma cohort (no real patients)"
-FRONTAL, PARIETAL, OTHER_SIDE = (-28, 22, 26), (30, -48, 30), (-30, 10, 30)
+FRONTAL, PARIETAL, OTHER_SIDE = (-26, 20, 24), (27, -44, 27), (-27, 9, 27)
 BED = Tumor(FRONTAL, cavity_mm=15, edema_mm=19)
 PARTICIPANTS = [
     {
@@ -30,7 +30,7 @@ VISITS = {
         (-2, "preop", [Tumor(FRONTAL, 17, 27)]),
         (2, "postop", [BED]),
         (98, "followup", [BED]),
-        (210, "followup", [BED, Tumor((-30, 2, 28), 12, 22)]),
+        (210, "followup", [BED, Tumor((-28, 0, 26), 12, 22)]),
     ],
     "sub-02": [
         (0, "followup", [Tumor(PARIETAL, 19, 29)]),

@@ -29,6 +29,7 @@ LESIONS = {
     CAVITY: (0.25, 0.28, 2.5, 0.3),
 }
 WALL_MM = 5
+SIZE = 0.9  # the template is larger than most real brains
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,9 @@ def _anatomy(spacing_mm: float) -> tuple[Grid, dict[str, np.ndarray], np.ndarray
     from nilearn import datasets
 
     maps = [datasets.load_mni152_gm_template(resolution=1), datasets.load_mni152_wm_template(resolution=1)]
-    grid = Grid(maps[0].shape, maps[0].affine).respaced(spacing_mm)
-    gray, white = (resample(Image(each.get_fdata(dtype=np.float32), each.affine), grid).data for each in maps)
+    affine = np.diag([SIZE, SIZE, SIZE, 1]) @ maps[0].affine
+    grid = Grid(maps[0].shape, affine).respaced(spacing_mm)
+    gray, white = (resample(Image(each.get_fdata(dtype=np.float32), affine), grid).data for each in maps)
     near = distance_mm(gray + white > 0.5, grid.spacing_mm) <= 7
     brain = distance_mm(~fill_holes(near), grid.spacing_mm) > 6
     # The maps average many heads, so their edges are softer than one head's.

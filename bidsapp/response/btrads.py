@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bidsapp.response.change import MEASURABLE_ML, NONENHANCING, VOLUME, grew, in_words, near, protocol_flags, shrank
 from bidsapp.response.records import Visit
+from bidsapp.response.targets import beyond_specks
 
 STABLE_PERCENT, LARGE_PERCENT = 10, 40
 TREATMENT_EFFECT_DAYS = 90
@@ -47,11 +48,9 @@ def btrads(now: Visit, prior: Visit, rt_end_day: float | None, prior_score: int 
         flags.append("enhancing and non-enhancing volumes moved apart, where the published BT-RADS rules are unclear")
     score = {(2, 1): 3, (2, -1): 1, (1, 1): 2}.get((enhancing, flair), enhancing)
 
-    new = now.new_lesion or (
-        prior.lesions is not None
-        and any(lesion.measurable and prior.session_id not in lesion.overlaps for lesion in now.lesions or ())
-    )
-    if new:
+    old = {lesion.lesion_id for lesion in beyond_specks(prior)}
+    measurable = [lesion for lesion in now.lesions or () if lesion.measurable and prior.lesions is not None]
+    if now.new_lesion or any(old.isdisjoint(lesion.overlaps.get(prior.session_id, ())) for lesion in measurable):
         score = 4
         reasons.append("a new lesion")
     subscore, why = _subscore(score, now, prior, rt_end_day, prior_score, flair)

@@ -46,6 +46,8 @@ def outcome(patient: Patient, rows: Sequence[Row], column: str) -> dict[str, Any
         "progression_session": progression["session_id"] if progression else None,
         "progression_day": progression["day"] if progression else None,
         "last_assessed_day": last_day,
+        "ttp_days": (progression or {"day": last_day})["day"],
+        "ttp_event": None if last_day is None else int(bool(progression)),
         "pfs_days": pfs_days,
         "pfs_event": None if pfs_days is None else int(pfs_event),
     }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bidsapp.response.change import AREA, grew
+from bidsapp.response.change import AREA, NO_ENHANCEMENT_ML, grew
 from bidsapp.response.records import Criteria, Lesion, Visit
 
 GROWTH_MM = 5  # for a lesion that was too small to measure
@@ -26,7 +26,7 @@ class Burden:
 def follow_targets(visits: Sequence[Visit], criteria: Criteria) -> list[Burden]:
     """`visits` start at the baseline. Descent is traced through these visits alone, never through a rejected one."""
     baseline = visits[0]
-    start = {(baseline.session_id, lesion.lesion_id): lesion for lesion in baseline.lesions or ()}
+    start = {(baseline.session_id, lesion.lesion_id): lesion for lesion in beyond_specks(baseline)}
     ranked = sorted((key for key in start if start[key].measurable), key=lambda key: -start[key].product_mm2)
     targets = set(ranked[: criteria.max_targets])
     roots: dict[Key, frozenset[Key]] = {}
@@ -45,7 +45,7 @@ def follow_targets(visits: Sequence[Visit], criteria: Criteria) -> list[Burden]:
                 continue
             if not old and lesion.measurable:
                 new[min(own)] = lesion
-            elif not old and own == {(visit.session_id, lesion.lesion_id)}:
+            elif not old and lesion.volume_ml >= NO_ENHANCEMENT_ML:
                 flags.append("a new lesion is too small to measure")
             progressed = old and _progressed(
                 lesion, [start[key] for key in old], sum(map(smallest.__getitem__, old)), criteria
@@ -66,6 +66,11 @@ def follow_targets(visits: Sequence[Visit], criteria: Criteria) -> list[Burden]:
             )
         )
     return burdens
+
+
+def beyond_specks(visit: Visit) -> list[Lesion]:
+    """A lesion that grows where there was only a speck is new."""
+    return [lesion for lesion in visit.lesions or () if lesion.measurable or lesion.volume_ml >= NO_ENHANCEMENT_ML]
 
 
 def _roots(lesion: Lesion, visit: Visit, earlier: Sequence[Visit], roots: dict[Key, frozenset[Key]]) -> frozenset[Key]:

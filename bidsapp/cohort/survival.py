@@ -1,0 +1,176 @@
+"""Kaplan-Meier, log-rank and Cox. A frame has `time`, `event` and `group`, a row for each patient."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from lifelines import CoxPHFitter, CoxTimeVaryingFitter, KaplanMeierFitter
+from lifelines.exceptions import ConvergenceError, ConvergenceWarning
+from lifelines.statistics import multivariate_logrank_test
+
+MIN_EVENTS = 5  # for a test, and for each term of a model
+
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Curve:
+    group: str
+    steps: pd.DataFrame  # survival, low and high, indexed by time
+    times: np.ndarray
+    events: np.ndarray
+
+
+@dataclass(frozen=True)
+class Analysis:
+    name: str
+    time_title: str
+    curves: list[Curve]
+    medians: Rows
+    logrank: Rows
+    pairwise: Rows
+    cox: Rows
+
+
+def analyze(
+    name: str,
+    time_title: str,
+    frame: pd.DataFrame,
+    covariates: pd.DataFrame,
+    reference: str | None = None,
+    by: str = "group",
+) -> Analysis:
+    """`covariates` shares the frame's index; patients who lack one are left out of the Cox model alone."""
+    curves = [_curve(str(group), part) for group, part in frame.groupby("group")]
+    groups = [curve.group for curve in curves]
+    pairs = [
+        {"first": a, "second": b} | _logrank(frame[frame["group"].isin((a, b))]) for a, b in combinations(groups, 2)
+    ]
+    several = len(groups) > 1
+    modelled = several or not covariates.columns.empty
+    return Analysis(
+        name,
+        time_title,
+        curves,
+        [_medians(curve) for curve in curves],
+        [_logrank(frame)] * several,
+        pairs,
+        cox(frame, covariates, reference, by) if modelled else [],
+    )
+
+
+def cox(frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None = None, by: str = "group") -> Rows:
+    """Hazard ratios with Efron's ties. With a `start` column, rows are intervals and `group` may vary over time."""
+    covariates = covariates.reindex(frame.index)
+    complete = covariates.notna().all(axis=1).to_numpy()
+    frame, covariates = frame[complete], covariates[complete]
+    counts = {"n": frame.index.nunique(), "events": int(frame["event"].sum())}
+    terms, columns = [], []
+    for name, values in [*covariates.items(), (by, frame["group"])]:
+        if values.nunique() < 2:
+            continue
+        if pd.api.types.is_numeric_dtype(values):
+            terms.append({"term": name})
+            columns.append(values.to_numpy(float))
+            continue
+        levels = sorted(values.unique())
+        base = levels[0] if name != by else reference if reference in levels else values.mode()[0]
+        for level in levels:
+            if counts["events"] >= MIN_EVENTS and not frame["event"][(values == level).to_numpy()].any():
+                return [counts | {"note": f"no Cox model: {name} {level} has no events"}]
+            if level != base:
+                terms.append({"term": name, "level": level, "reference": base})
+                columns.append((values == level).to_numpy(float))
+    if not terms:
+        return [counts | {"note": "no Cox model: nothing varies among the patients with complete data"}]
+    if counts["events"] < MIN_EVENTS * len(terms):
+        return [
+            counts
+            | {
+                "note": f"no Cox model: too few events, {counts['events']} for {len(terms)} terms; each needs {MIN_EVENTS}"
+            }
+        ]
+    # Standardized, since lifelines takes any column of small numbers for one that cannot converge.
+    spreads = np.std(columns, axis=1)
+    data = pd.DataFrame(
+        {f"x{index}": (column - column.mean()) / spreads[index] for index, column in enumerate(columns)}
+    )
+    if np.linalg.matrix_rank(data.to_numpy()) < len(terms):
+        return [counts | {"note": "no Cox model: one term is a combination of the others"}]
+    try:
+        summary, concordance = _fit(
+            data.assign(**{name: frame[name].to_numpy(float) for name in frame if name != "group"})
+        )
+    except (ConvergenceError, ConvergenceWarning, np.linalg.LinAlgError):
+        return [counts | {"note": "no Cox model: the fit did not converge"}]
+    scaled = summary[["coef", "coef lower 95%", "coef upper 95%"]].to_numpy() / spreads[:, None]
+    return [
+        term
+        | dict(zip(("hr", "ci_low", "ci_high"), np.exp(row)))
+        | {"coef": row[0], "p": p, "c_index": concordance}
+        | counts
+        for term, row, p in zip(terms, scaled, summary["p"])
+    ]
+
+
+def _fit(data: pd.DataFrame) -> tuple[pd.DataFrame, float | None]:
+    with warnings.catch_warnings(action="ignore"):
+        warnings.filterwarnings("error", "Newton-Raphson|The log-likelihood", ConvergenceWarning)
+        if "start" in data:
+            data["event"] = data["event"].astype(bool)
+            summary, concordance = CoxTimeVaryingFitter().fit(data, "event", "start", "time").summary, None
+        else:
+            model = CoxPHFitter().fit(data, "time", "event", fit_options={"precision": 1e-9, "r_precision": 1e-12})
+            summary, concordance = model.summary, model.concordance_index_
+    # A coefficient that runs off to infinity stops wherever the fit gives up, with a huge error.
+    if not (summary["se(coef)"] < 10).all():
+        raise ConvergenceError("unbounded coefficient")
+    return summary, concordance
+
+
+def _curve(group: str, frame: pd.DataFrame) -> Curve:
+    fit = KaplanMeierFitter().fit(frame["time"], frame["event"])
+    steps = pd.concat([fit.survival_function_, fit.confidence_interval_], axis=1).set_axis(
+        ["survival", "low", "high"], axis=1
+    )
+    steps.loc[steps["survival"] == 0, ["low", "high"]] = np.nan  # as in R: the variance is undefined there
+    return Curve(group, steps, frame["time"].to_numpy(float), frame["event"].to_numpy(bool))
+
+
+def _medians(curve: Curve) -> dict[str, Any]:
+    median, low, high = (_half_time(curve.steps[name]) for name in ("survival", "low", "high"))
+    unreached = [
+        name for name, value in (("median", median), ("lower limit", low), ("upper limit", high)) if value is None
+    ]
+    return {
+        "group": curve.group,
+        "n": len(curve.times),
+        "events": int(curve.events.sum()),
+        "median": median,
+        "ci_low": low,
+        "ci_high": high,
+        "note": f"{', '.join(unreached)} not reached" if unreached else None,
+    }
+
+
+def _half_time(curve: pd.Series) -> float | None:
+    """When the curve reaches one half. If it rests there, the middle of that stretch, as in R."""
+    reached, below = curve.index[curve < 0.5 + 1e-8], curve.index[curve < 0.5 - 1e-8]
+    return float(np.mean([*reached[:1], *below[:1]])) if len(reached) else None
+
+
+def _logrank(frame: pd.DataFrame) -> dict[str, Any]:
+    counts = {"n": len(frame), "events": int(frame["event"].sum())}
+    if counts["events"] < MIN_EVENTS:
+        return counts | {"note": f"no test: too few events, {counts['events']} of the {MIN_EVENTS} needed"}
+    test = multivariate_logrank_test(frame["time"], frame["group"], frame["event"])
+    return {"chi2": float(test.test_statistic), "df": test.degrees_of_freedom, "p": float(test.p_value)} | counts
+
+
+def labelled(analyses: Sequence[Analysis], part: str) -> Rows:
+    """One kind of table from several analyses, stacked."""
+    return [row | {"analysis": analysis.name} for analysis in analyses for row in getattr(analysis, part)]
