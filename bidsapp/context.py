@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bidsapp.cli.settings import Settings
-from bidsapp.dataset.clinical import RowsById
-from bidsapp.dataset.exams import Filters
+from bidsapp.dataset.clinical import NO_SESSION, RowsById
+from bidsapp.dataset.exams import Filters, find_sessions
 from bidsapp.dataset.review import Marks
 from bidsapp.imaging.workers import Workers
 from bidsapp.inference.manifest import Model
@@ -24,3 +24,8 @@ class Context:
     participants: RowsById
     marks: Marks
     template: Template | None
+
+
+def wanted_sessions(settings: Settings, subject: str) -> list[str]:
+    wanted = {f"ses-{label.removeprefix('ses-')}" for label in settings.session_label}
+    return [name or NO_SESSION for name in find_sessions(settings.bids_dir, subject) if not wanted or name in wanted]

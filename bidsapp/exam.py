@@ -179,6 +179,7 @@ def _provenance(model: Model) -> dict[str, object]:
     return {
         "Name": model.name,
         "SHA256": model.files,
+        "Labels": model.drawn,
         "Digest": model.digest,
         "ValidatedAfterSurgery": model.validated_after_surgery,
     }

@@ -2,7 +2,6 @@
 
 import logging
 from concurrent.futures import Executor, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from dataclasses import asdict
 from functools import partial
@@ -10,7 +9,7 @@ from functools import partial
 from bidsapp import __version__
 from bidsapp.cli.progress import track
 from bidsapp.cli.settings import Settings
-from bidsapp.context import Context
+from bidsapp.context import Context, wanted_sessions
 from bidsapp.dataset.clinical import NO_SESSION, read_participants, read_patient
 from bidsapp.dataset.columns import SUBJECT_TABLES
 from bidsapp.dataset.exams import check_description, find_exam, find_sessions, find_subjects, read_filters
@@ -25,7 +24,7 @@ from bidsapp.dataset.records import (
     write_subject_record,
 )
 from bidsapp.dataset.review import mark_of, read_marks, rejections
-from bidsapp.errors import InputError
+from bidsapp.errors import InputError, report_failure
 from bidsapp.exam import process_exam
 from bidsapp.files import fingerprint, write_file
 from bidsapp.imaging.workers import Workers
@@ -75,11 +74,6 @@ def run_participant(settings: Settings) -> int:
     return failures
 
 
-def wanted_sessions(settings: Settings, subject: str) -> list[str]:
-    wanted = {f"ses-{label.removeprefix('ses-')}" for label in settings.session_label}
-    return [name or NO_SESSION for name in find_sessions(settings.bids_dir, subject) if not wanted or name in wanted]
-
-
 def _lanes(nprocs: int, device: str) -> int:
     """Exams in progress at once. On the CPU the networks take half of the time and run one at a time, so few help."""
     return nprocs if device == "cuda" else min(nprocs, 2 + nprocs // 8)
@@ -103,7 +97,7 @@ def _run_subject(subject: str, context: Context, pool: Executor) -> int:
         try:
             return _process_subject(files, context, pool)
         except Exception as error:
-            write_subject_record(files, error=_report(subject, error))
+            write_subject_record(files, error=report_failure(subject, error))
             return 1
 
 
@@ -146,7 +140,7 @@ def _run_exam(subject_files: SubjectFiles, session_id: str, phase: str | None, c
         exam = find_exam(context.settings.bids_dir, files.subject, session, context.filters)
         record, worked = process_exam(exam, files, phase, context)
     except Exception as error:
-        record = ExamRecord(error=_report(name, error))
+        record = ExamRecord(error=report_failure(name, error))
         write_record(files, record)
         return record
     masks = (
@@ -156,15 +150,3 @@ def _run_exam(subject_files: SubjectFiles, session_id: str, phase: str | None, c
     )
     logger.info("%s: %s (%s; %s)", name, "done" if worked else "up to date", " ".join(record.to_reference), masks)
     return record
-
-
-def _report(name: str, error: Exception) -> str:
-    """Log a failure, with its traceback only if it is this program's own fault, and return its cause."""
-    causes = {
-        BrokenProcessPool: "a worker process died, perhaps for lack of memory; run again",
-        MemoryError: "out of memory",
-    }
-    expected = isinstance(error, (InputError, OSError, *causes))
-    cause = causes.get(type(error)) or (str(error) if expected else f"internal error: {error!r}")
-    logger.error("%s failed: %s", name, cause, exc_info=None if expected else error)
-    return cause

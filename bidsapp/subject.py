@@ -17,6 +17,7 @@ from bidsapp.imaging.image import Image, cropped, volume_ml
 from bidsapp.imaging.nifti import read_image
 from bidsapp.imaging.registration import Alignment, make_moving, make_target, register
 from bidsapp.imaging.workers import Workers
+from bidsapp.labels import LABELS
 from bidsapp.measure.lesions import Finding, find_lesions
 from bidsapp.measure.quality import doubts
 from bidsapp.measure.tracking import Track, track_lesions
@@ -26,6 +27,7 @@ from bidsapp.response.records import Criteria, Patient
 from bidsapp.template import Template, write_in_template
 
 SPD_LESIONS = 5
+NO_FLAIR = "no FLAIR that covers the tumor, without which the model's non-enhancing volumes are unreliable"
 FAILED_DOUBT = 100.0
 
 
@@ -122,9 +124,12 @@ def _tumor_columns(tumor: Image, origin: str, findings: list[Finding], record: E
     row["spd_mm2"] = round(float(sum(products[:SPD_LESIONS])), 2)
     if origin == "model" and (model := record.models.get("tumor")):
         row |= {"model": f"{model['Name']} {model['Digest'][:8]}", "postop_validated": model["ValidatedAfterSurgery"]}
+        if lacking := [name for name in LABELS if name not in model["Labels"]]:
+            row |= dict.fromkeys([f"{name}_ml" for name in lacking] + NEED_FLAIR * ("flair" in lacking))
+            row["reason"] = f"the model has no label for {' or '.join(lacking)}"
     if origin == "model" and not record.flair_usable:
         row |= dict.fromkeys(NEED_FLAIR)
-        row["reason"] = "no FLAIR that covers the tumor, without which the model's non-enhancing volumes are unreliable"
+        row["reason"] = "; ".join(filter(None, [row["reason"], NO_FLAIR]))
     return row
 
 

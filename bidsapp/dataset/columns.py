@@ -71,6 +71,7 @@ RESPONSE = {
     "imaging_only": "Whether the radiotherapy date, steroid dose or clinical status was missing for the RANO calls.",
     "rano_2d_final": "rano_2d with hindsight: confirmed PD is backdated, and pseudoprogression is SD.",
     "rano_volume_final": "rano_volume with hindsight.",
+    "assessed_spd_mm2": "The sum that rano_2d judges: the targets, new measurable lesions and progressing non-targets.",
     "baseline_session": "The baseline of the RANO calls.",
     "target_lesions": "The lesion_id of each target on this scan.",
     **{
@@ -101,7 +102,7 @@ QUALITY_MEASURES = {
     "cut_cm2": "The area of brain on the faces of the field of view.",
     "brain_ml": BURDEN["brain_ml"],
     "similarity": "The highest correlation between two sequences in the brain.",
-    "t1c_fluid": "The brain's rim over its depth on the post-contrast T1; above 1 suggests T2 weighting.",
+    "t1c_rim": "The brain's rim over its depth on the post-contrast T1; above 1 suggests T2 weighting.",
     "t2_fluid": "Fluid over the brain's median on the T2.",
     "flair_fluid": "Fluid over the brain's median on the FLAIR.",
     "vessel_contrast": "The 99.8th over the 80th percentile of the brain on the post-contrast T1.",
@@ -110,7 +111,7 @@ QUALITY_MEASURES = {
 QUALITY = {
     **SESSION,
     "status": BURDEN["status"],
-    "doubt": "The worst check: 0 is typical, and 1 or more deserves a look.",
+    "doubt": "The worst check: 0 is typical, 1 or more deserves a look, and over 2 points to wrong input.",
     "warnings": "The checks at 1 or more, in words.",
     "notes": "Choices made in reading the exam.",
     **QUALITY_MEASURES,

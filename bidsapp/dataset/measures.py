@@ -17,7 +17,7 @@ NUMBERS = ("lesion_id", "doubt", *QUALITY_MEASURES)
 NO_T1 = "without a pre-contrast T1, the model cannot tell early post-operative blood from tumor"
 NOT_VALIDATED = (
     "the tumor model is not validated on real post-operative scans: check the mask, "
-    "or pass a model that is with --models (see `gliometry models` and `gliometry train`)"
+    "or load or train a model that is (--models; see docs/models.md and docs/training.md)"
 )
 
 

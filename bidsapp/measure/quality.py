@@ -13,33 +13,35 @@ from bidsapp.imaging.registration import DOUBTFUL_SHARPNESS
 
 @dataclass(frozen=True)
 class Check:
-    """A measure's doubt is 0 at its typical value and 1 at its limit, and goes on rising beyond."""
-
     measure: str
     typical: float
     limit: float
+    serious: float | None  # from here on the input is wrong, not just hard
     warning: str
 
     def doubt(self, value: float) -> float:
-        return max((value - self.typical) / (self.limit - self.typical), 0)
+        """0 at the typical value, 1 at the limit, and above 2 only for a serious fault."""
+        excess = max((value - self.typical) / (self.limit - self.typical), 0)
+        if self.serious is not None and (value - self.serious) * (self.limit - self.typical) >= 0:
+            return 2 + excess
+        return excess if excess <= 1 else 2 - 1 / excess
 
 
+# The limits on intensities come from the tumor model's 64 training cases, as they are and with sequences swapped.
 CHECKS = (
-    Check("uncertainty", 0.05, 0.25, "the network is unsure of {:.0%} of the tumor"),
-    Check("registration", 0.4, DOUBTFUL_SHARPNESS, "a sequence may be out of line with the others (sharpness {:.2f})"),
-    Check(
-        "session_registration", 0.4, DOUBTFUL_SHARPNESS, "it may be out of line with the first scan (sharpness {:.2f})"
-    ),
-    Check("coverage", 1, 0.93, "a sequence covers only {:.0%} of the brain"),
-    Check("cut_cm2", 3, 20, "the field of view cuts through {:.0f} cm2 of brain"),
-    Check("brain_ml", 1250, 1000, "the brain mask is small: {:.0f} mL"),
-    Check("brain_ml", 1650, 1950, "the brain mask is large: {:.0f} mL"),
-    Check("similarity", 0.96, 0.99, "two sequences are nearly the same image (correlation {:.3f})"),
-    Check("t1c_fluid", 0.7, 1.2, "fluid is bright on the T1 images, as on a T2 (ratio {:.2f})"),
-    Check("t2_fluid", 1.7, 1.15, "fluid is not bright on the T2: it may be another sequence (ratio {:.2f})"),
-    Check("flair_fluid", 0.9, 1.35, "fluid is bright on the FLAIR: it may be a T2 (ratio {:.2f})"),
-    Check("vessel_contrast", 1.8, 1.35, "the post-contrast T1 shows no enhancing vessels (ratio {:.2f})"),
-    Check("contrast_gain", 1.3, 0.95, "the T1 enhances more than the post-contrast T1: swapped? (ratio {:.2f})"),
+    Check("uncertainty", 0.1, 0.25, None, "the network is unsure of {:.0%} of the tumor"),
+    Check("registration", 0.45, 0.3, DOUBTFUL_SHARPNESS, "a sequence may be out of line (sharpness {:.2f})"),
+    Check("session_registration", 0.4, 0.25, DOUBTFUL_SHARPNESS, "may be out of line with the first scan ({:.2f})"),
+    Check("coverage", 1, 0.93, 0.85, "a sequence covers only {:.0%} of the brain"),
+    Check("cut_cm2", 3, 25, 50, "the field of view cuts through {:.0f} cm2 of brain"),
+    Check("brain_ml", 1250, 1000, 850, "the brain mask is small: {:.0f} mL"),
+    Check("brain_ml", 1650, 1900, 2100, "the brain mask is large: {:.0f} mL"),
+    Check("similarity", 0.85, 0.97, 0.97, "two sequences are nearly the same image (correlation {:.3f})"),
+    Check("t1c_rim", 0.9, 1.03, 1.05, "the post-contrast T1 does not look T1-weighted (ratio {:.2f})"),
+    Check("t2_fluid", 2, 1.35, 1.3, "fluid is not bright on the T2: it may be another sequence (ratio {:.2f})"),
+    Check("flair_fluid", 0.6, 1.1, 1.2, "fluid is bright on the FLAIR: it may be a T2 (ratio {:.2f})"),
+    Check("vessel_contrast", 1.8, 1.4, 1.4, "the post-contrast T1 shows no enhancing vessels (ratio {:.2f})"),
+    Check("contrast_gain", 1.4, 1.05, 1.05, "the post-contrast T1 enhances no more than the T1 (ratio {:.2f})"),
 )
 
 
@@ -78,11 +80,12 @@ def sequence_measures(
         fluid = deep & (anatomy <= np.percentile(anatomy[deep], 2))
         measures |= {f"{name}_fluid": np.median(values[name][fluid]) for name in ("t2", "flair") if name in values}
     if "t1c" in values:
-        # White matter fills the depth of the brain, and is brighter than the rim only with T1 weighting.
+
         def tail(name: str) -> float:
             return np.percentile(values[name][common], 99.8) / np.percentile(values[name][common], 80)
 
-        measures["t1c_fluid"] = np.median(values["t1c"][common & (depth_mm <= 6)]) / np.median(values["t1c"][deep])
+        # White matter fills the depth of the brain, and is brighter than the rim only with T1 weighting.
+        measures["t1c_rim"] = np.median(values["t1c"][common & (depth_mm <= 6)]) / np.median(values["t1c"][deep])
         measures["vessel_contrast"] = tail("t1c")
         if "t1" in values:
             measures["contrast_gain"] = tail("t1c") / tail("t1")

@@ -80,6 +80,8 @@ def _add_rano(rows: Rows, period: list[Visit], patient: Patient, criteria: Crite
             row["target_spd_mm2"] = visit.spd_mm2
         if visit.enhancing_ml is not None:
             volumes.append(Reading(visit, visit.enhancing_ml, visit.enhancing_ml >= MEASURABLE_ML, new))
+    for reading in areas:
+        rows[reading.visit.session_id]["assessed_spd_mm2"] = round(reading.value, 2)
     for column, readings, scale in (("rano_2d", areas, AREA), ("rano_volume", volumes, VOLUME)):
         for reading, call in zip(readings, rano_calls(readings, scale, patient, criteria) if readings else []):
             _add_call(rows[reading.visit.session_id], column, call)

@@ -22,7 +22,8 @@ async function openViewer(button) {
   if (!viewer) {
     const frame = Object.assign(document.createElement("div"), { className: "viewer" });
     button.parentElement.after(frame);
-    const made = new niivue.Niivue({ isRadiologicalConvention: true, sagittalNoseLeft: true, multiplanarShowRender: 0, dragAndDropEnabled: false });
+    const made = new niivue.Niivue({ isRadiologicalConvention: true, sagittalNoseLeft: true, multiplanarShowRender: 0, dragAndDropEnabled: false,
+      crosshairWidth: 0.3, crosshairColor: [1, 1, 1, 0.6], logLevel: "error" });
     await made.attachToCanvas(frame.appendChild(document.createElement("canvas")));
     viewer = made;
   }
