@@ -60,7 +60,7 @@ def gather_subject(files: SubjectFiles, participants: RowsById, marks: Marks, se
             excluded.append({"session_id": name, "analysis": "all", "reason": visit.absence})
         elif visit.unordered:
             excluded.append({"session_id": name, "analysis": "response", "reason": row["rano_volume_reason"]})
-    tables = {
+    tables: dict[str, Rows] = {
         "burden": kept,
         "lesions": [row for row in lesions if row["session_id"] not in rejected],
         "response": [row for row in rows if row["session_id"] in measured],

@@ -11,8 +11,8 @@ from bidsapp.cli.progress import track
 from bidsapp.cli.settings import Settings
 from bidsapp.context import Context, wanted_sessions
 from bidsapp.dataset.clinical import NO_SESSION, read_participants, read_patient
-from bidsapp.dataset.columns import SUBJECT_TABLES
 from bidsapp.dataset.exams import check_description, find_exam, find_sessions, find_subjects, read_filters
+from bidsapp.dataset.finished import has_outputs, options_key
 from bidsapp.dataset.layout import MASKS, SubjectFiles, check_output_folder, subject_lock, write_dataset_files
 from bidsapp.dataset.masks import holds_masks
 from bidsapp.dataset.records import (
@@ -120,16 +120,19 @@ def _process_subject(files: SubjectFiles, context: Context, pool: Executor) -> i
         for name, record in records.items()
     }
     key = fingerprint(__version__, asdict(patient), asdict(settings.criteria), settings.output_spaces, state, sections)
-    outputs = [files.report, *map(files.table, SUBJECT_TABLES)]
-    if read_subject_record(files).get("key") != key or not all(path.exists() for path in outputs):
+    if read_subject_record(files).get("key") != key or not has_outputs(files):
         files.record.unlink(missing_ok=True)
         rejected = rejections(context.marks, files.subject, list(records))
         measured = measure_subject(
             files, patient, records, settings.criteria, context.workers, context.template, rejected
         )
         write_file(files.report, subject_page(files, measured, records, settings.criteria, context.marks, sections))
-        write_subject_record(files, key=key, output_spaces=list(settings.output_spaces))
-    return failures + sum(bool(records[name].error) for name in jobs)
+    failures += sum(bool(records[name].error) for name in jobs)
+    write_subject_record(
+        files, key=key, options=options_key(settings), output_spaces=settings.output_spaces, failures=failures
+    )
+    files.record.touch()  # `submit` takes its time as that of the last check
+    return failures
 
 
 def _run_exam(subject_files: SubjectFiles, session_id: str, phase: str | None, context: Context) -> ExamRecord:

@@ -38,10 +38,10 @@ def analyze_table(
     rows = {str(row.line): row for row in read_table(path, [*needed, *adjust]).rows}
     excluded = []
     for line, row in list(rows.items()):
-        for analysis, names in (("all", needed), ("Cox model", adjust)):
+        for scope, names in (("all", needed), ("Cox model", adjust)):
             if line in rows and (missing := [name for name in names if row.text(name) is None]):
-                excluded.append({"line": row.line, "analysis": analysis, "reason": f"{', '.join(missing)} missing"})
-                if analysis == "all":
+                excluded.append({"line": row.line, "analysis": scope, "reason": f"{', '.join(missing)} missing"})
+                if scope == "all":
                     del rows[line]
     if not rows:
         raise InputError(f"{path}: no row has all of {', '.join(needed)}")

@@ -20,7 +20,7 @@ from bidsapp.imaging.workers import Workers
 from bidsapp.measure.location import Atlas, locate, make_atlas
 
 MNI_SPACE_CODE = 4
-QUERIES = {
+QUERIES: dict[str, dict[str, str | None]] = {
     "image": {"desc": None, "suffix": "T1w"},
     "brain": {"desc": "brain", "suffix": "mask"},
     "cortex": {"atlas": "HOCPA", "desc": "th25", "suffix": "dseg"},
@@ -63,7 +63,7 @@ def write_in_template(
     records: Mapping[str, ExamRecord],
     template: Template,
     workers: Workers,
-) -> dict[str, Callable[[np.ndarray], dict[str, str]]]:
+) -> Mapping[str, Callable[[np.ndarray], dict[str, str]]]:
     """Write each session's masks in the template's space. Returns, for each, a function that locates its points."""
     jobs = {
         name: workers.submit(register, template.target, make_moving(image), affine=True)

@@ -4,6 +4,7 @@ import argparse
 import os
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from bidsapp import __version__
 from bidsapp.cli.options import add_criteria, add_list, add_nprocs, add_option, criteria_from
@@ -15,11 +16,18 @@ TEMPLATE = "MNI152NLin2009cAsym"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bids_dir", type=Path, help="the BIDS data set; it is never written to")
-    parser.add_argument("output_dir", type=Path, help="the folder for the derivatives")
+    add_folders(parser)
     parser.add_argument("analysis_level", choices=["participant", "group"])
     parser.add_argument("--version", action="version", version=f"gliometry {__version__}")
+    add_options(parser)
 
+
+def add_folders(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bids_dir", type=Path, help="the BIDS data set; it is never written to")
+    parser.add_argument("output_dir", type=Path, help="the folder for the derivatives")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("choosing inputs")
     add_list(group, "--participant-label", metavar="LABEL", help="subjects, with or without sub- (default: all)")
     add_list(group, "--session-label", metavar="LABEL", help="sessions, with or without ses- (default: all)")
@@ -90,7 +98,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         "criteria": criteria_from(arguments),
         "output_spaces": [TEMPLATE] * (TEMPLATE in arguments.output_spaces),
     }
-    plain = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+    plain: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
     return Settings(**{field.name: plain[field.name] for field in fields(Settings)})
 
 
@@ -102,10 +110,10 @@ def run(arguments: argparse.Namespace) -> int:
     find_subjects(settings.bids_dir, settings.participant_label)
     check_output_folder(settings.bids_dir, settings.output_dir)
     log_to_folder(settings.output_dir / "logs", arguments.analysis_level)
-    if arguments.work_dir:
-        arguments.work_dir.mkdir(parents=True, exist_ok=True)
+    if settings.work_dir:
+        settings.work_dir.mkdir(parents=True, exist_ok=True)
         # Not TMPDIR: the workers' socket lies there, and a socket's path may be only about 100 bytes long.
-        os.environ["GLIOMETRY_SCRATCH"] = str(arguments.work_dir.resolve())
+        os.environ["GLIOMETRY_SCRATCH"] = str(settings.work_dir.resolve())
     if arguments.analysis_level == "participant":
         from bidsapp.participant import run_participant
 

@@ -19,6 +19,7 @@ class Settings:
     output_spaces: tuple[str, ...] = ()
     device: str = "auto"
     nprocs: int = 1
+    work_dir: Path | None = None
     criteria: Criteria = field(default_factory=Criteria)
     hotspots: bool = False
     parameter_maps: tuple[Path, ...] = ()

@@ -1,7 +1,7 @@
 """A patient with their response rows, and the per-patient table made from them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,7 @@ BTRADS_LEVELS = {str(score): (str(score),) for score in range(1, 5)}
 @dataclass(frozen=True)
 class Scale:
     title: str
-    levels: dict[str, tuple[str, ...]]
+    levels: Mapping[str, tuple[str, ...]]
     reference: str
     reader: str | None = None  # the column of a reader's calls on the same scale
 

@@ -47,7 +47,7 @@ def write_record(files: ExamFiles, record: ExamRecord) -> None:
 
 
 def read_subject_record(files: SubjectFiles) -> dict[str, Any]:
-    """`key` and `output_spaces` of a finished subject, or `error`; empty if there is no record to trust."""
+    """What a finished subject was made from, or its `error`; empty if there is no record to trust."""
     try:
         return read_json(files.record)
     except InputError:

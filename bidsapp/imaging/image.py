@@ -43,7 +43,7 @@ class Grid:
     def respaced(self, spacing_mm: float | tuple[float, ...] | np.ndarray) -> "Grid":
         """The same field of view at another spacing, on right-angled axes that follow this grid's own."""
         left, _, right = np.linalg.svd(self.affine[:3, :3] / self.spacing_mm)
-        shape = np.maximum(np.ceil(self.shape * self.spacing_mm / spacing_mm - 0.01), 1).astype(int)
+        shape = np.maximum(np.ceil(self.spacing_mm * self.shape / spacing_mm - 0.01), 1).astype(int)
         affine = np.eye(4)
         affine[:3, :3] = left @ right * spacing_mm
         affine[:3, 3] = self.center_mm - affine[:3, :3] @ (shape - 1) / 2

@@ -1,5 +1,7 @@
 """Operations on boolean arrays."""
 
+from typing import Any
+
 import cc3d
 import edt
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 
 def components(mask: np.ndarray, *, diagonal: bool = True) -> tuple[np.ndarray, int]:
     """Connected parts of a 2D or 3D mask, numbered from 1, and their count."""
-    connectivity = 3**mask.ndim - 1 if diagonal else 2 * mask.ndim
+    connectivity: Any = 3**mask.ndim - 1 if diagonal else 2 * mask.ndim
     return cc3d.connected_components(np.ascontiguousarray(mask), connectivity=connectivity, return_N=True)
 
 

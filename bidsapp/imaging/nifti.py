@@ -15,6 +15,7 @@ from bidsapp.imaging.image import Grid, Image
 
 MAX_VOXELS = 2**28
 MAX_SIDE_MM = 700
+UNREADABLE: Any = (OSError, EOFError, ValueError, isal_zlib.error, nib.spatialimages.HeaderDataError)
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for meters and microns
 
 
@@ -72,7 +73,7 @@ def _opened(path: Path) -> Iterator[Any]:
             stream.seek(0)
             # Not mapped: the file may change or vanish while its voxels are in use.
             yield kinds[0].from_file_map({"image": nib.FileHolder(fileobj=stream)}, mmap=False)
-    except (OSError, EOFError, ValueError, isal_zlib.error, nib.spatialimages.HeaderDataError) as error:
+    except UNREADABLE as error:
         raise InputError(f"{path}: cannot be used as an image: {str(error).splitlines()[0]}") from error
 
 

@@ -71,7 +71,9 @@ def waterfall(changes: Sequence[tuple[float, str]], scale: Scale) -> str:
     """Each patient's best change from baseline in percent, with their best response."""
     changes = sorted(changes, reverse=True)
     with _axes(
-        f"best change in {scale.name}", f"Patients (n = {len(changes)})", f"% from baseline, cut at +{CAP_PERCENT}"
+        f"best change in {scale.name}",
+        f"Patients with disease at baseline (n = {len(changes)})",
+        f"% from baseline, cut at +{CAP_PERCENT}",
     ) as axes:
         half = 0.42 if len(changes) < 100 else 0.5
         heights = [min(change, CAP_PERCENT) for change, _ in changes]

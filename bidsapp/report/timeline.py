@@ -12,7 +12,7 @@ WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 900, 200, 60, 40, 34, 38
 CHARTS = (
     ("Enhancing volume (mL)", "enhancing_ml", "rano_volume", "enhancing", VOLUME, LABEL_COLORS[ENHANCING]),
     (
-        "Sum of products of the targets and new lesions (mm\u00b2)",
+        "Sum of products, targets and new lesions (mm\u00b2)",
         "assessed_spd_mm2",
         "rano_2d",
         "spd",

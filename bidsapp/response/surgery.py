@@ -9,6 +9,7 @@ def surgical_phases(patient: Patient) -> dict[str, str | None]:
     """For each session: `before` or `after` the first surgery, or None if that is not known."""
     phases: dict[str, str | None] = {}
     operated = False
+    phase: str | None
     for visit in patient.visits:
         if patient.surgery_day is not None and visit.day is not None and visit.day != patient.surgery_day:
             phase = "before" if visit.day < patient.surgery_day else "after"
