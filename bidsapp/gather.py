@@ -54,7 +54,10 @@ def gather_subject(files: SubjectFiles, participants: RowsById, marks: Marks, se
             values = {"status": "rejected", "reason": rejected[name]} if name in rejected else measured[name]
             kept.append(values | {"session_id": name, "day": visit.day, "day_zero": patient.day_zero})
             if values.get("mask_origin") == "model" and values.get("phase") != phases[name]:
-                stale = "its place relative to surgery has changed since the mask was drawn: run the participant level again"
+                stale = (
+                    "its place relative to surgery has changed since the mask was drawn: "
+                    "run the participant level again"
+                )
                 row["flags"] = "; ".join(filter(None, [row["flags"], stale]))
         if visit.enhancing_ml is None:
             excluded.append({"session_id": name, "analysis": "all", "reason": visit.absence})

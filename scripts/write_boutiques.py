@@ -52,7 +52,7 @@ def descriptor() -> dict:
         "schema-version": "0.5",
         "command-line": " ".join(["gliometry", *(entry["value-key"] for entry in inputs)]),
         "inputs": inputs,
-        "output-files": [{"id": "Derivatives", "name": "derivatives", "path-template": "[OutputLocation]"}],
+        "output-files": [{"id": "Results", "name": "derivatives", "path-template": "[OutputLocation]"}],
         "custom": {"BIDSAppSpecVersion": "0.1.0", "BIDSApplicationVersion": "2.0"},
     }
 

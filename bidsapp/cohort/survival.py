@@ -91,7 +91,9 @@ def cox(frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None = N
         return [
             counts
             | {
-                "note": f"no Cox model: too few events, {counts['events']} for {len(terms)} terms; each needs {MIN_EVENTS}"
+                "note": (
+                    f"no Cox model: too few events, {counts['events']} for {len(terms)} terms; each needs {MIN_EVENTS}"
+                )
             }
         ]
     # Standardized, since lifelines takes any column of small numbers for one that cannot converge.

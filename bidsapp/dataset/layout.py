@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 MASKS = {"brain": "desc-brain_mask", "tumor": "desc-tumor_dseg"}
 SPACE_NAMES = {"t1": "T1w", "t1c": "T1c", "t2": "T2w", "flair": "FLAIR"}
 # Only what BIDS has no name for, so that the validator still sees every image.
-IGNORED = ,)
+IGNORED = (
     "*.html",
     "logs",
     "group",
