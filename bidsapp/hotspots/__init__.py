@@ -1,0 +1,1 @@
+"""Responsive or progressive, from features of the enhancement hotspot (Ion-Margineanu et al.)."""

@@ -1,0 +1,1 @@
+"""Where a glioma will regrow, from voxel-wise radiomics (Cepeda et al., 2023)."""
