@@ -1,19 +1,18 @@
 """Tumor segmentation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import softmax
 
 from bidsapp.imaging.image import Grid, Image, bounding_box, canonical, cropped
 from bidsapp.imaging.resample import covering_box, resample, resample_labels
 from bidsapp.inference.cavity import settle_cavity
-from bidsapp.inference.forward import forward
+from bidsapp.inference.forward import forward, probabilities
+from bidsapp.inference.inputs import input_grid, network_input
 from bidsapp.inference.manifest import Model
-from bidsapp.inference.normalize import zscore_brain
 from bidsapp.inference.runtime import Runtime
-from bidsapp.labels import LABELS
+from bidsapp.labels import CAVITY, LABELS
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,7 @@ class Stack:
     images: dict[str, np.ndarray]
     brain: np.ndarray
     grid: Grid
+    aligned: Mapping[str, Image] = field(default_factory=dict)  # on their own grids, for a model that needs another
 
 
 @dataclass(frozen=True)
@@ -33,42 +33,68 @@ class Segmentation:
 
 def make_stack(aligned: Mapping[str, Image], brain: Image, spacing_mm: list[float]) -> Stack:
     """The grid follows the brain mask's own voxel axes, so a 1 mm scan is not interpolated however it is tilted."""
-    grid = cropped(canonical(brain)).grid.respaced(np.array(spacing_mm))
-    images = {name: resample(image, grid).data for name, image in aligned.items()}
-    return Stack(images, resample(brain, grid).data >= 0.5, grid)
-
-
-def network_input(stack: Stack, model: Model) -> np.ndarray:
-    """(sequences, x, y, z) in the model's order; a missing sequence is zeros."""
-    absent = np.zeros(stack.grid.shape, np.float32)
-    return np.stack([zscore_brain(stack.images.get(name, absent), stack.brain) for name in model.sequences])
+    return _stacked(aligned, brain, cropped(canonical(brain)).grid.respaced(np.array(spacing_mm)))
 
 
 def predict_tumor(stack: Stack, brain: Image, phase: str | None, model: Model, runtime: Runtime) -> Segmentation:
     """Labels on the grid of `brain`. `phase` is `before` or `after` the first surgery, or None if unknown."""
-    logits = forward(model, runtime, network_input(stack, model))
-    background = model.labels.index("background")
-    box = bounding_box(stack.brain & (logits.max(axis=0) > logits[background]), 4)
-    probabilities = softmax(logits[:, *box], axis=0)
+    labels = brain.with_data(np.zeros_like(brain.data, dtype=np.uint8))
+    uncertainty = 0.0
+    for network in model.networks:
+        grid = input_grid(network, stack.aligned.get(network.sequences[0], brain), brain)
+        own = stack if grid.matches(stack.grid) else _stacked(stack.aligned, brain, grid)
+        logits = forward(network, runtime, network_input(network, own.images, own.brain))
+        uncertainty = max(uncertainty, draw(labels, logits, own, brain, phase, network))
+    box = bounding_box(labels.data, 1)
+    labels.data[box] = settle_cavity(labels.crop(box), stack.images, stack.brain, stack.grid, phase, model).data
+    return Segmentation(labels, uncertainty)
+
+
+def draw(labels: Image, logits: np.ndarray, stack: Stack, brain: Image, phase: str | None, model: Model) -> float:
+    """Paint what one network found into `labels`, which lie on the grid of `brain`. Returns its uncertainty."""
+    values = np.array([LABELS.get(name, 0) for name in model.labels], np.uint8)
+    if model.thresholds:
+        found = _decide(probabilities(model, logits), values, model) > 0
+    else:
+        found = logits.max(axis=0) > logits[model.labels.index("background")]
+    box = bounding_box(stack.brain & found, 4)
+    chances = probabilities(model, logits[:, *box])
+    if phase == "before" and not model.thresholds and {"cavity", "necrosis"} <= set(model.labels):
+        # They are one thing here, and should not lose to a third label by splitting their vote.
+        chances[model.labels.index("necrosis")] += chances[values == CAVITY].sum(axis=0)
+        chances[values == CAVITY] = 0
     grid = stack.grid.crop(box)
 
     # Interpolated labels would gain or lose volume at every edge; probabilities do not.
     native_box = covering_box(brain.grid, grid)
     native = brain.grid.crop(native_box)
-    winner = np.argmax([resample(Image(channel, grid.affine), native).data for channel in probabilities], axis=0)
+    decided = _decide(np.stack([resample(Image(one, grid.affine), native).data for one in chances]), values, model)
     reached = resample_labels(Image(np.ones(grid.shape, bool), grid.affine), native).data
-    values = np.array([LABELS.get(name, 0) for name in model.labels], np.uint8)
-    found = Image(values[winner] * (reached & brain.data[native_box]), native.affine)
-
-    labels = brain.with_data(np.zeros_like(brain.data, dtype=np.uint8))
-    labels.data[native_box] = settle_cavity(found, stack.images, stack.brain, stack.grid, phase, model).data
-    return Segmentation(labels, _uncertainty(probabilities[:, stack.brain[box]], model.labels, grid.voxel_ml))
+    np.copyto(labels.data[native_box], decided, where=(decided > 0) & reached & brain.data[native_box])
+    return _uncertainty(chances[:, stack.brain[box]], model, grid.voxel_ml)
 
 
-def _uncertainty(probabilities: np.ndarray, names: list[str], voxel_ml: float) -> float:
+def _stacked(aligned: Mapping[str, Image], brain: Image, grid: Grid) -> Stack:
+    images = {name: resample(image, grid).data for name, image in aligned.items()}
+    return Stack(images, resample(brain, grid).data >= 0.5, grid, aligned)
+
+
+def _decide(chances: np.ndarray, values: np.ndarray, model: Model) -> np.ndarray:
+    """The likeliest label; or, with thresholds, the last one that passes its own."""
+    if not model.thresholds:
+        return values[chances.argmax(axis=0)]
+    labels = np.zeros(chances.shape[1:], np.uint8)
+    for chance, value, threshold in zip(chances, values, model.thresholds):
+        if value:
+            labels[chance > threshold] = value
+    return labels
+
+
+def _uncertainty(chances: np.ndarray, model: Model, voxel_ml: float) -> float:
     """The volume that the network expects to have wrong, over the region's volume plus 1 mL, in its worst region."""
-    doubts = []
-    for region in (("enhancing",), ("necrosis", "flair", "enhancing")):
-        inside = probabilities[np.isin(names, region)].sum(axis=0)
-        doubts.append(np.minimum(inside, 1 - inside).sum() / (inside.sum() + 1 / voxel_ml))
-    return max(float(max(doubts)), 0.0)
+    if model.output == "regions":
+        regions = list(chances)
+    else:
+        kinds = (("enhancing",), ("necrosis", "flair", "enhancing"))
+        regions = [chances[np.isin(model.labels, names)].sum(axis=0) for names in kinds]
+    return max(0.0, *(float(np.minimum(p, 1 - p).sum() / (p.sum() + 1 / voxel_ml)) for p in regions))

@@ -1,0 +1,43 @@
+"""The grid and the channels that a model's manifest asks for."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bidsapp.imaging.image import Grid, Image, canonical, cropped
+from bidsapp.inference.manifest import Model
+from bidsapp.inference.normalize import normalize
+
+HEAD_LEVEL = 0.2  # of the range of intensities
+
+
+def input_grid(model: Model, first: Image, brain: Image | None = None) -> Grid:
+    """A RAS grid along the image's own voxel axes. `first` is the image of the first channel."""
+    if model.crop == "brain" and brain is not None:
+        grid = cropped(canonical(brain)).grid
+    elif model.crop == "image":
+        grid = canonical(first).grid
+    else:
+        inside = first.data >= int(HEAD_LEVEL * np.ptp(first.data)) if model.crop == "head" else first.data != 0
+        grid = cropped(canonical(first.with_data(inside))).grid
+    grid = grid.respaced(np.array(model.spacing_mm))
+    if model.resize:
+        return grid.respaced(grid.spacing_mm * grid.shape / model.resize)
+    if model.canvas_voxels:
+        shape = np.array(grid.shape)
+        sides = (shape + -shape % model.size_multiple).clip(*model.canvas_voxels)
+        return grid.crop(
+            tuple(slice(start, start + side) for start, side in zip(-((sides - shape) // 2), sides.tolist()))
+        )
+    return grid
+
+
+def network_input(model: Model, images: Mapping[str, np.ndarray], mask: np.ndarray) -> np.ndarray:
+    """(channels, x, y, z) in the model's order; a missing sequence is zeros. All arrays lie on the input grid."""
+    channels = [images.get(name, np.zeros(mask.shape, np.float32)) for name in model.sequences]
+    channels += [np.abs(channels[first] - channels[second]) for first, second in model.differences]
+    if model.strip_skull:
+        channels = [channel * mask for channel in channels]
+    if percentiles := model.clip_percentiles:
+        channels = [channel.clip(*np.percentile(channel, percentiles).clip(min=0)) for channel in channels]
+    return np.stack([normalize(channel, mask, model.normalization) for channel in channels], dtype=np.float32)
