@@ -1,0 +1,1 @@
+"""Other projects' weights -> model folders. Only `gliometry models` imports this."""
