@@ -1,0 +1,46 @@
+"""Losses on (batch, channels, x, y, z) tensors."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool3d, smooth_l1_loss
+
+from bidsapp.inference.manifest import Model
+from bidsapp.labels import CAVITY, LABELS, REGIONS
+from bidsapp.training.cases import EDGE_MM
+
+
+def supervised_loss(scales: list[Tensor], target: Tensor, model: Model) -> Tensor:
+    """Deep supervision: each coarser output meets the target averaged to its size, and weighs half as much."""
+    weights = [0.5**depth for depth in range(len(scales))]
+    loss = _label_loss if model.task == "tumor" else _distance_loss
+    return sum(
+        weight / sum(weights) * loss(output.float(), avg_pool3d(target, target.shape[-1] // output.shape[-1]), model)
+        for weight, output in zip(weights, scales)
+    )
+
+
+def pseudo_target(output: Tensor, model: Model) -> Tensor:
+    """A network's own answer, as a target for the other of its pair."""
+    output = output.detach().float()
+    if model.task == "brain":
+        return output.clamp(-EDGE_MM, EDGE_MM)
+    return torch.zeros_like(output).scatter_(1, output.max(1, keepdim=True).indices, 1)
+
+
+def dice_loss(predicted: Tensor, truth: Tensor) -> Tensor:
+    """One minus soft Dice, on (batch, regions, voxels). It pools the batch, since a patch often lacks a region."""
+    overlap, size = (predicted * truth).sum((0, 2)), (predicted + truth).sum((0, 2))
+    return 1 - ((2 * overlap + 1) / (size + 1)).mean()
+
+
+def _label_loss(logits: Tensor, target: Tensor, model: Model) -> Tensor:
+    """Dice on the regions that get measured, and cross entropy, which keeps the probabilities meaningful."""
+    regions = [[LABELS.get(name) in values for name in model.labels] for values in (*REGIONS.values(), (CAVITY,))]
+    members = logits.new_tensor([region for region in regions if any(region)])
+    log_chances, truth = logits.flatten(2).log_softmax(1), target.flatten(2)
+    return dice_loss(members @ log_chances.exp(), members @ truth) - (truth * log_chances).sum(1).mean()
+
+
+def _distance_loss(distance_mm: Tensor, target_mm: Tensor, model: Model) -> Tensor:
+    inside, truth = (2 * distance_mm).sigmoid().flatten(2), (2 * target_mm).sigmoid().flatten(2)
+    return dice_loss(inside, truth) + smooth_l1_loss(distance_mm, target_mm)

@@ -1,0 +1,102 @@
+"""Random, augmented patches of the cases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from bidsapp.inference.manifest import Model
+from bidsapp.inference.normalize import ZSCORE_LIMITS
+from bidsapp.labels import CAVITY, LABELS
+from bidsapp.training.augment import cut_short, random_points, reach, rescanned, shifted, thick_slices, values_at
+from bidsapp.training.cases import EDGE_MM, Case
+from bidsapp.training.recipe import Recipe
+from bidsapp.training.surgery import operate
+
+FOCUS_SHARE, THICK_SHARE, SHIFT_SHARE, ABSENT_SHARE, SHORT_SHARE = 0.7, 0.3, 0.25, 0.12, 0.05
+THICK_MM = (2.0, 6.5)
+CROSS_PSEUDO_STREAM = 2
+
+Batch = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Batches:
+    """The batches of a step depend only on the seed and the step's number, so a resumed run gets the same ones."""
+
+    cases: Sequence[Case]
+    model: Model
+    recipe: Recipe
+    fold: int
+
+    def labelled(self, step: int, stream: int) -> Batch:
+        return self._draw([case for case in self.cases if case.labelled], step, stream)
+
+    def unlabelled(self, step: int) -> Batch:
+        return self._draw([case for case in self.cases if not case.labelled], step, CROSS_PSEUDO_STREAM)
+
+    def _draw(self, cases: list[Case], step: int, stream: int) -> Batch:
+        rng = np.random.default_rng([self.recipe.seed, self.fold, step, stream])
+        make = tumor_sample if self.model.task == "tumor" else brain_sample
+        drawn = rng.integers(len(cases), size=self.recipe.batch_size)
+        inputs, targets = zip(*(make(rng, cases[index], self.model, self.recipe) for index in drawn))
+        return np.stack(inputs, dtype=np.float32), np.stack(targets, dtype=np.float32)
+
+
+def tumor_sample(rng: Generator, case: Case, model: Model, recipe: Recipe) -> Batch:
+    """Inputs, and a 0 or 1 for each of the model's labels. The z-scores keep the whole brain's scale."""
+    spacing_mm = recipe.spacing_mm
+    points = random_points(rng, _center(rng, case, recipe), recipe.patch_voxels, spacing_mm)
+    box = reach(points, case.target.shape)
+    source = case.volume[:, *box].astype(np.float32)
+    patch = values_at(np.concatenate([source[:-1], [source[-1] == value for value in LABELS.values()]]), points, box)
+    count = len(case.spread)
+    brain, shares = patch[count] > 0.5, patch[count + 1 :]
+    labels = np.concatenate([1 - shares.sum(axis=0, keepdims=True), shares]).argmax(axis=0).astype(np.uint8)
+
+    images = {
+        name: 1 + scores * spread
+        for (name, spread), scores in zip(case.spread.items(), patch)
+        if spread and (name in model.required or rng.random() > ABSENT_SHARE)
+    }
+    if not case.operated and rng.random() < recipe.surgery_share:
+        images, labels = operate(rng, images, labels, brain, spacing_mm)
+
+    thick, axis = rng.random() < THICK_SHARE, rng.choice(3, p=[0.15, 0.15, 0.7])
+    inputs = np.zeros((len(model.sequences), *labels.shape), np.float32)
+    for channel, name in enumerate(model.sequences):
+        if name not in images:
+            continue
+        scores = (rescanned(rng, images[name], spacing_mm) - 1) / case.spread[name]
+        if thick and rng.random() < 0.7:
+            scores = thick_slices(scores, axis, rng.uniform(*THICK_MM) / spacing_mm)
+        # The labels lie on the post-contrast T1, so only the others can be out of place.
+        if name != "t1c" and rng.random() < SHIFT_SHARE:
+            scores = shifted(scores, rng.normal(0, 1, 3) / spacing_mm)
+        scores = (scores * rng.uniform(0.85, 1.15) + rng.uniform(-0.1, 0.1)).clip(*ZSCORE_LIMITS) * brain
+        inputs[channel] = cut_short(rng, scores) if name != "t1c" and rng.random() < SHORT_SHARE else scores
+    values = np.array([LABELS.get(name, 0) for name in model.labels])
+    # A label that the model lacks can only come from simulated surgery, and counts as background.
+    known = np.where(np.isin(np.arange(CAVITY + 1), values), np.arange(CAVITY + 1), 0)[labels * brain]
+    return inputs, known == values[:, None, None, None]
+
+
+def brain_sample(rng: Generator, case: Case, model: Model, recipe: Recipe) -> Batch:
+    """The input, and the signed distance to the brain's edge in mm."""
+    points = random_points(rng, _center(rng, case, recipe), recipe.patch_voxels, recipe.spacing_mm)
+    box = reach(points, case.target.shape)
+    head, _, depth = values_at(case.volume[:, *box], points, box)
+    head = rescanned(rng, 2 * head, recipe.spacing_mm).clip(min=0) * (head > 0) / 2
+    if rng.random() < THICK_SHARE:
+        head = thick_slices(head, rng.choice(3), rng.uniform(*THICK_MM) / recipe.spacing_mm)
+    # Unless it sees some, the network fails on scans that come already stripped.
+    if case.labelled and rng.random() < 0.1:
+        head = head * (depth > EDGE_MM)
+    return (head * rng.uniform(0.85, 1.15)).clip(max=2)[None], (depth - EDGE_MM)[None]
+
+
+def _center(rng: Generator, case: Case, recipe: Recipe) -> np.ndarray:
+    if rng.random() < FOCUS_SHARE:
+        return rng.choice(case.foci) + rng.uniform(-0.25, 0.25, 3) * recipe.patch_voxels
+    return rng.uniform(0.15, 0.85, 3) * case.target.shape
