@@ -180,6 +180,7 @@ def _provenance(model: Model) -> dict[str, object]:
         "Name": model.name,
         "SHA256": model.files,
         "Labels": model.drawn,
+        "Sequences": sorted({name for network in model.networks for name in network.sequences}),
         "Digest": model.digest,
         "ValidatedAfterSurgery": model.validated_after_surgery,
     }

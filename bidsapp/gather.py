@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bidsapp.cli.settings import Settings
 from bidsapp.cohort.cases import Case
 from bidsapp.dataset.clinical import RowsById, read_patient
-from bidsapp.dataset.layout import SubjectFiles, subject_lock
+from bidsapp.dataset.layout import SubjectFiles, exclusive
 from bidsapp.dataset.measures import Rows, read_measures, with_measures
 from bidsapp.dataset.records import mask_hashes, read_record, read_subject_record
 from bidsapp.dataset.review import Marks, mark_of, rejections
@@ -89,7 +89,7 @@ def _measure_again(files: SubjectFiles, patient: Patient, spaces: list[str], mar
     names = [visit.session_id for visit in patient.visits]
     records = {name: record for name in names if (record := read_record(files.exam(name)))}
     template = load_template(*spaces) if spaces else None
-    with subject_lock(files), closing(Workers(settings.nprocs)) as workers:
+    with exclusive(files.root, files.subject), closing(Workers(settings.nprocs)) as workers:
         measure_subject(
             files, patient, records, settings.criteria, workers, template, rejections(marks, files.subject, names)
         )

@@ -147,7 +147,7 @@ def _covariates(
 def _left_out(patients: Rows, covariates: pd.DataFrame, landmark_days: float) -> Rows:
     lacking = {
         subject: covariates.columns[row].tolist()
-        for subject, row in zip(covariates.index, covariates.isna().to_numpy())
+        for subject, row in zip(covariates.index, covariates.isna().to_numpy(bool))
     }
     rows = []
     for row in patients:

@@ -13,7 +13,7 @@ from bidsapp.context import Context, wanted_sessions
 from bidsapp.dataset.clinical import NO_SESSION, read_participants, read_patient
 from bidsapp.dataset.exams import check_description, find_exam, find_sessions, find_subjects, read_filters
 from bidsapp.dataset.finished import has_outputs, options_key
-from bidsapp.dataset.layout import MASKS, SubjectFiles, check_output_folder, subject_lock, write_dataset_files
+from bidsapp.dataset.layout import MASKS, SubjectFiles, check_output_folder, exclusive, write_dataset_files
 from bidsapp.dataset.masks import holds_masks
 from bidsapp.dataset.records import (
     ExamRecord,
@@ -93,7 +93,7 @@ def _check_selection(settings: Settings, subjects: list[str]) -> None:
 
 def _run_subject(subject: str, context: Context, pool: Executor) -> int:
     files = SubjectFiles(context.settings.output_dir, subject)
-    with subject_lock(files):
+    with exclusive(files.root, files.subject):
         try:
             return _process_subject(files, context, pool)
         except Exception as error:

@@ -122,12 +122,15 @@ def _tumor_columns(tumor: Image, origin: str, findings: list[Finding], record: E
     products = sorted((finding.long_mm * finding.short_mm for finding in findings if finding.measurable), reverse=True)
     row: dict[str, Any] = {"status": "ok", "reason": None, "mask_origin": origin, **tumor_volumes(tumor)}
     row["spd_mm2"] = round(float(sum(products[:SPD_LESIONS])), 2)
+    flair_usable = record.flair_usable
     if origin == "model" and (model := record.models.get("tumor")):
         row |= {"model": f"{model['Name']} {model['Digest'][:8]}", "postop_validated": model["ValidatedAfterSurgery"]}
+        row["sequences"] = " ".join(name for name in record.to_reference if name in model["Sequences"])
+        flair_usable &= "flair" in model["Sequences"]
         if lacking := [name for name in LABELS if name not in model["Labels"]]:
             row |= dict.fromkeys([f"{name}_ml" for name in lacking] + NEED_FLAIR * ("flair" in lacking))
             row["reason"] = f"the model has no label for {' or '.join(lacking)}"
-    if origin == "model" and not record.flair_usable:
+    if origin == "model" and not flair_usable:
         row |= dict.fromkeys(NEED_FLAIR)
         row["reason"] = "; ".join(filter(None, [row["reason"], NO_FLAIR]))
     return row

@@ -21,3 +21,18 @@ def gliometry(*arguments, code=0, **options):
 def read_tsv(path):
     with Path(path).open(encoding="utf-8", newline="") as stream:
         return list(csv.DictReader(stream, delimiter="\t"))
+
+
+def write_text_table(path, *lines):
+    """Each line's cells are separated by spaces."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join("\t".join(line.split()) + "\n" for line in lines))
+    return path
+
+
+def snapshot(root):
+    """The bytes of every file under a folder, but for logs."""
+    paths = (path for path in sorted(root.rglob("*")) if path.is_file())
+    return {
+        str(path.relative_to(root)): path.read_bytes() for path in paths if "logs" not in path.relative_to(root).parts
+    }

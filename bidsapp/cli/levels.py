@@ -104,7 +104,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
 
 def run(arguments: argparse.Namespace) -> int:
     from bidsapp.dataset.exams import find_subjects
-    from bidsapp.dataset.layout import check_output_folder
+    from bidsapp.dataset.layout import check_output_folder, exclusive
 
     settings = settings_from(arguments)
     find_subjects(settings.bids_dir, settings.participant_label)
@@ -120,4 +120,5 @@ def run(arguments: argparse.Namespace) -> int:
         return int(run_participant(settings) > 0)
     from bidsapp.group import run_group
 
-    return int(run_group(settings) > 0)
+    with exclusive(settings.output_dir, "group"):
+        return int(run_group(settings) > 0)

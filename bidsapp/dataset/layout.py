@@ -1,5 +1,6 @@
 """The names of the files in the output folder, and the data set's own files."""
 
+import glob
 import logging
 import os
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from bidsapp.files import PARTIAL_SUFFIX, read_json, write_file, write_json
 from bidsapp.labels import LABEL_COLORS, LABEL_TITLES, LABELS
 
 FORMAT_VERSION = 1
+DATASET_FILES = ("dataset_description.json", ".bidsignore", "dseg.tsv", "dseg.json")
 MASKS = {"brain": "desc-brain_mask", "tumor": "desc-tumor_dseg"}
 SPACE_NAMES = {"t1": "T1w", "t1c": "T1c", "t2": "T2w", "flair": "FLAIR"}
 # Only what BIDS has no name for, so that the validator still sees every image.
@@ -90,18 +92,22 @@ class SubjectFiles:
 
 
 @contextmanager
-def subject_lock(files: SubjectFiles) -> Iterator[None]:
-    """One job at a time for each subject. The system frees the lock of a job that is killed."""
-    lock = FileLock(files.root / "logs" / "locks" / f"{files.subject}.lock")
+def exclusive(root: Path, name: str) -> Iterator[None]:
+    """One job at a time writes a subject's files, the `group`'s or the `dataset`'s own.
+
+    The system frees the lock of a job that is killed, and the next holder removes what it left half written.
+    """
+    lock = FileLock(root / "logs" / "locks" / f"{name}.lock")
     try:
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=1)
     except Timeout:
-        logging.getLogger(__name__).info("%s: waiting for another job that has this subject", files.subject)
+        logging.getLogger(__name__).info("%s: waiting for another job that is working on it", name)
         lock.acquire()
     try:
-        pattern = f".{files.subject}[._]*{PARTIAL_SUFFIX}"
-        for leftover in [*files.folder.rglob(pattern), *files.root.glob(pattern)]:
-            leftover.unlink()
+        owned = DATASET_FILES if name == "dataset" else [f"{name}.html"]
+        leftovers = [path for file in owned for path in root.glob(f".{glob.escape(file)}.*{PARTIAL_SUFFIX}")]
+        for path in [*leftovers, *(root / name).rglob(f".*{PARTIAL_SUFFIX}")]:
+            path.unlink()
         yield
     finally:
         lock.release()
@@ -139,7 +145,6 @@ def check_output_folder(bids_root: Path, root: Path) -> None:
 
 
 def write_dataset_files(bids_root: Path, root: Path) -> None:
-    """Every job writes the same bytes, so jobs that share a folder cannot harm one another."""
     raw = Path(os.path.relpath(bids_root.resolve(), root.resolve())).as_posix()
     description = {
         "Name": "gliometry: glioma masks and measurements",
@@ -150,11 +155,13 @@ def write_dataset_files(bids_root: Path, root: Path) -> None:
         "DatasetLinks": {"raw": raw},
         "SourceDatasets": [{"URL": "bids:raw:"}],
     }
-    write_json(root / "dataset_description.json", description)
-    write_file(root / ".bidsignore", "\n".join(IGNORED) + "\n")
     rows = [
         {"index": value, "name": name, "color": LABEL_COLORS[value], "description": LABEL_TITLES[value]}
         for name, value in LABELS.items()
     ]
-    write_table(root / "dseg.tsv", rows, list(rows[0]))
-    write_json(root / "dseg.json", {"description": {"Description": "What the label marks."}})
+    described, ignored, labels, columns = (root / name for name in DATASET_FILES)
+    with exclusive(root, "dataset"):
+        write_json(described, description)
+        write_file(ignored, "\n".join(IGNORED) + "\n")
+        write_table(labels, rows, list(rows[0]))
+        write_json(columns, {"description": {"Description": "What the label marks."}})

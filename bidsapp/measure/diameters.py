@@ -35,6 +35,9 @@ def slice_diameters(region: np.ndarray, enhancing: np.ndarray, pixel_to_mm: np.n
     if len(points) < 2:
         return Diameters(0, 0, np.zeros((2, 2, 2)))
     first, second = np.triu_indices(len(points), 1)
+    # A line along the pixels' edges would slip between two rows of outside pixels without entering either.
+    along_edges = ((points[first] == points[second]) & (points[first] % 2 == 1)).any(axis=1)
+    first, second = first[~along_edges], second[~along_edges]
     points_mm = points @ pixel_to_mm.T / 2
     steps_mm = points_mm[second] - points_mm[first]
     lengths = np.sqrt(np.einsum("ij,ij->i", steps_mm, steps_mm))

@@ -65,7 +65,7 @@ class Patient:
 @dataclass(frozen=True)
 class Criteria:
     version: str = "2.0"  # or "2010"
-    confirmation_days: float = 84  # after radiotherapy, in which progression is only preliminary
+    confirmation_days: float = 84.0  # after radiotherapy, in which progression is only preliminary
 
     @property
     def max_targets(self) -> int:
