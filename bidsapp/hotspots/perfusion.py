@@ -31,7 +31,10 @@ def perfusion_maps(signal: np.ndarray, normal: np.ndarray, repetition_s: float, 
     curves, normal = -np.log(ratio.clip(min=1e-3)) / echo_s, normal[usable]
     # A curve that reaches the noise floor has lost its peak.
     arterial = arterial_input(curves[normal & (ratio.min(axis=1) > 0.03)], repetition_s)
-    corrected, k1, k2, r2 = correct_leakage(curves, curves[normal].mean(axis=0), repetition_s)
+    # Large vessels would lend the reference their own timing, and plain tissue would then seem to leak.
+    areas = curves.sum(axis=1)
+    tissue = normal & (areas <= np.percentile(areas[normal], 90))
+    corrected, k1, k2, r2 = correct_leakage(curves, curves[tissue].mean(axis=0), repetition_s)
     volume, flow = blood_volume(corrected, arterial), blood_flow(corrected, arterial, repetition_s)
     transit_s = np.divide(60 * volume, flow, out=np.zeros_like(flow), where=flow > 0)
     peak_s = (corrected.argmax(axis=1) + 1) * repetition_s
@@ -59,10 +62,12 @@ def baseline_frames(mean_signal: np.ndarray, repetition_s: float) -> slice:
 
 def arterial_input(curves: np.ndarray, repetition_s: float) -> np.ndarray:
     """The mean of the tallest among the earliest of the large curves. Veins are as large, but later."""
-    if len(curves) < 10 * ARTERIAL_VOXELS:
+    if np.count_nonzero(curves.sum(axis=1) > 0) < 10 * ARTERIAL_VOXELS:
         raise InputError("it covers too little normal brain for an arterial input")
     first_pass = curves[:, : round(FIRST_PASS_S / repetition_s)]
-    large = np.argsort(-first_pass.sum(axis=1))[: max(len(curves) // 50, 5 * ARTERIAL_VOXELS)]
+    # By size and not by rank: veins fill their voxels better, and would crowd out the arteries.
+    areas = first_pass.sum(axis=1)
+    large = np.flatnonzero(areas >= np.sort(areas)[-ARTERIAL_VOXELS] / 3)
     # Squared, so that the peak counts and not the tail or the noise.
     weights = first_pass[large].clip(min=0) ** 2
     arrival = weights @ np.arange(weights.shape[1]) / weights.sum(axis=1)

@@ -48,7 +48,11 @@ def register_deformably(fixed: Image, moving: Image, new_tissue: Image) -> Warp:
     grid = cropped(fixed, RIM_MM).grid.respaced(SPACING_MM)
     still, moved = resample(fixed, grid), resample(moving.moved(to_fixed), grid)
     new = resample(new_tissue.moved(to_fixed), grid).data > 0
-    old = distance_mm(new, grid.spacing_mm) > SPACING_MM if new.any() else ~new
+    old = ~new
+    if new.any():
+        # The mask alone is not enough: at the coarse levels, blurring spreads the lesion's brightness past it.
+        around = ndimage.binary_dilation(new, iterations=3) & old & (moved.data > 0)
+        moved = moved.with_data(np.where(new, np.median(moved.data[around]), moved.data))
     near = distance_mm(still.data > 0, grid.spacing_mm) <= RIM_MM
     shifts_mm = _syn(still, moved, still.with_data(near), still.with_data(old))
 
@@ -79,8 +83,9 @@ def _syn(*images: Image) -> np.ndarray:
     held = [to_ants(image) for image in images]
     fixed, moving, fixed_mask, moving_mask = map(ants.internal.get_pointer_string, held)
     with tempfile.TemporaryDirectory(prefix="gliometry-", dir=os.environ.get("GLIOMETRY_SCRATCH")) as folder:
-        arguments = f"-d 3 --float 1 --random-seed {SEED} -u 0 -x [{fixed_mask},{moving_mask}] -t SyN[0.2,3,0]"
-        arguments += f" -m Mattes[{fixed},{moving},1,32] -f 3x2x1 -s 1.5x1x0vox -c [30x20x8,1e-6,8]"
+        # A stiff warp: it has to carry the shift around a new lesion on through that lesion.
+        arguments = f"-d 3 --float 1 --random-seed {SEED} -u 0 -x [{fixed_mask},{moving_mask}] -t SyN[0.25,12,0]"
+        arguments += f" -m Mattes[{fixed},{moving},1,32] -f 3x2x1 -s 1.5x1x0vox -c [40x30x4,1e-6,8]"
         ants.registration([*arguments.split(), "-o", f"{folder}/"], None)
         shifts_lps = ants.image_read(str(Path(folder, "0Warp.nii.gz"))).numpy()
     return np.moveaxis(shifts_lps @ RAS_TO_LPS[:3, :3], -1, 0).astype(np.float32)

@@ -62,7 +62,7 @@ def predict_exam(
 
     text = [
         f"{predicted_ml:.1f} of the {whole_ml:.1f} mL of FLAIR abnormality score above this exam's Otsu threshold of "
-        f"{risk.threshold:.2f} (white outline). Colors run from 0 (dark purple) through 0.5 (red) to 1 (pale yellow)."
+        f"{risk.threshold:.2f}. Colors run from 0 (dark purple) through 0.5 (red) to 1 (pale yellow)."
         + (f" Scores are damped beyond {limit_mm:g} mm from the {around}." if limit_mm else ""),
         "They rank places within this patient, and are not the chance that the tumor recurs.",
         f"Model {name}. {manifest['summary']}",

@@ -5,10 +5,10 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 
 from bidsapp import __version__
-from bidsapp.dataset.layout import SubjectFiles, subject_lock
+from bidsapp.dataset.layout import exclusive
 from bidsapp.dataset.records import own_uri
 from bidsapp.dataset.recurrence_pairs import Pair
-from bidsapp.dataset.study_files import StudyFiles, read_result, write_result, write_study_image
+from bidsapp.dataset.study_files import StudyFiles, read_result, remove_results, write_result, write_study_image
 from bidsapp.files import fingerprint
 from bidsapp.imaging.deformable import register_deformably
 from bidsapp.imaging.image import cropped, points_mm
@@ -24,11 +24,12 @@ def regrowth(pair: Pair, region: Region, workers: Workers) -> tuple[np.ndarray, 
     """Whether each voxel of the region later enhanced, and the registration's correlation. It is saved for reuse."""
     postop, later = pair.postop, pair.recurrence
     files, key = StudyFiles(postop.files, STUDY), fingerprint(__version__, later.record.key, later.record.mask_hashes)
-    with subject_lock(SubjectFiles(postop.files.root, pair.subject)):
+    with exclusive(postop.files.root, pair.subject):
         stored = read_result(files, postop.record)
         if stored and stored["key"] == key:
             return read_image(files.mask()).data[region.mask.data] > 0, stored["correlation"]
 
+        remove_results(files)
         labels = cropped(later.mask("tumor"))
         core = labels.with_data(np.isin(labels.data, REGIONS["core"]))
         previews = [read_image(exam.files.preview) for exam in (postop, later)]

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
-from bidsapp.imaging.image import Image
+from bidsapp.imaging.image import Image, points_mm
 from bidsapp.imaging.resample import resample_labels
 from bidsapp.report.exam_panels import tumor_focus_mm
 from bidsapp.report.panels import PLANES, Panel, gray, make_panel, painted, plane_grid, view_grid
@@ -18,15 +16,16 @@ def risk_panels(head: Image, brain: Image, probability: Image, region: Image, la
     from matplotlib import colormaps
 
     view, panels = view_grid(brain), []
-    focus = tumor_focus_mm(label if label.data.any() else region)
+    focus = tumor_focus_mm(label)
+    focus = points_mm(region)[0] if focus is None else focus
     for plane in PLANES:
-        grid = plane_grid(view, plane, view.center_mm if focus is None else focus)
+        grid = plane_grid(view, plane, focus)
         layer = colormaps["inferno"](0.1 + 0.9 * resample_labels(probability, grid).data[..., 0], bytes=True)
         layer[..., 3] = 200 * resample_labels(region, grid).data[..., 0]
-        outline = painted(label, grid, {1: "white"}, fill=0)
-        layer = np.where(outline[..., 3:] > 0, outline, layer)
         panels.append(make_panel(f"Recurrence score, {plane}", plane, grid, gray(head, grid, brain), layer))
-    return panels
+    grid = plane_grid(view, "axial", focus)
+    layer = painted(label, grid, {1: REGION_COLORS[1]}, fill=255)
+    return [*panels, make_panel("Above the threshold, axial", "axial", grid, gray(head, grid, brain), layer)]
 
 
 def hotspot_panels(head: Image, brain: Image, regions: Image, maps: Mapping[str, Image]) -> list[Panel]:
