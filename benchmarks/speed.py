@@ -65,8 +65,12 @@ def data_set(root, exams):
 def exam(work, options):
     bids = data_set(work / "bids", [(("sub-01", "n/a"), four_sequences(options.data))])
     runs = [timed(bids, work / f"out{run}", "participant", *options.flags) for run in range(5)]
-    ours = show("one exam with skull, median of 5", (statistics.median(run[0] for run in runs), [max(run[1]) for run in runs]),
-                f"from {min(run[0] for run in runs):.2f} to {max(run[0] for run in runs):.2f} s")  # fmt: skip
+    seconds = [run[0] for run in runs]
+    ours = show(
+        "one exam with skull, median of 5",
+        (statistics.median(seconds), [max(run[1]) for run in runs]),
+        f"from {min(seconds):.2f} to {max(seconds):.2f} s",
+    )
     show("the same again, with nothing to do", timed(bids, work / "out0", "participant", *options.flags))
     show("its group level", timed(bids, work / "out0", "group"))
     peer = timed(bids / "sub-01/anat", program=(sys.executable, HERE / "speed_peer.py"))

@@ -68,7 +68,7 @@ def visits_table(path, count):
 
 
 def measurement_cohort(bids, out, count):
-    """Participant outputs without images. Random bytes of a mask's size stand in for the masks, which are only hashed."""
+    """Participant outputs without images. Random bytes stand in for the masks, which are only hashed."""
 
     def write(path, rows, columns):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,6 @@
 """The figures of docs/validation.md: python benchmarks/validation.py DATA [PART ...]
 
-DATA is the test data folder. Parts: masks, registration, rescans, diameters, lumiere, rhuh.
+DATA is the test data folder. Parts: masks, registration, rescans, blurred_rescans, diameters, lumiere, rhuh.
 """
 
 import sys
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
 from bidsapp.cli.main import main
 from bidsapp.cohort.agreement import classification, icc
@@ -73,15 +74,20 @@ def registration(data, work):
     print(table.round(2), table.describe().round(2), sep="\n")
 
 
-def rescans(data, work):
+def rescans(data, work, order=3):
     """Simulated double baselines: each case again, moved 5 mm and 5 degrees, with new noise and bias."""
+
+    def moved(image, pose):
+        to_source = np.linalg.solve(pose @ image.affine, image.affine)
+        return image.with_data(ndimage.affine_transform(image.data, to_source, order=order).clip(min=0))
+
     rng = np.random.default_rng(0)
     write_description(work / "bids", "simulated rescans")
     for subject, images in preop_exams(data):
         grid = images["t1c"].grid
         pose = random_motion(grid.center_mm, rng, 5, 5)
         brain = resample(images["t1c"].with_data(images["t1c"].data > 0).moved(pose), grid).data > 0.5
-        again = {name: rescanned(resample(image.moved(pose), grid), rng) for name, image in images.items()}
+        again = {name: rescanned(moved(image, pose), rng) for name, image in images.items()}
         write_exam(work / "bids", subject, "ses-1", images)
         write_exam(
             work / "bids",
@@ -99,6 +105,11 @@ def rescans(data, work):
         pairs = burden[name].to_numpy().reshape(-1, 2)
         print(name, "ICC", np.round(icc(pairs), 4), "change %", (100 * (pairs[:, 1] / pairs[:, 0] - 1)).round(1))
     print(read(work / "out/group/response.tsv")[1::2][["participant_id", "rano_2d", "rano_volume", "btrads"]])
+
+
+def blurred_rescans(data, work):
+    """The same with linear interpolation, which makes the second scan less sharp than the first."""
+    rescans(data, work, order=1)
 
 
 def diameters(data, work):
@@ -170,7 +181,7 @@ def rhuh(data, work):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (masks, registration, rescans, diameters, lumiere, rhuh)}
+    parts = {part.__name__: part for part in (masks, registration, rescans, blurred_rescans, diameters, lumiere, rhuh)}
     for name in sys.argv[2:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             parts[name](Path(sys.argv[1]), Path(folder))

@@ -90,14 +90,27 @@ def _fit(target: Target, moving: Image, start: np.ndarray, affine: bool) -> np.n
     rough = fit_linear(coarse, mask.with_data(mask.data > 0.2), small, stages) @ start
     fixed = _blurred_like(target.image, moving.moved(rough))
     stages = [("Affine[0.25]" if affine else "Rigid[0.25]", FINE)]
-    return fit_linear(fixed, target.mask, moving.moved(rough), stages) @ rough
+    return fit_linear(fixed, target.mask, _between_slices(moving).moved(rough), stages) @ rough
 
 
 def _blurred_like(fixed: Image, moving: Image) -> Image:
     """Sharp edges against thick slices pull the fit along the slice axis, by more than a millimeter at 5 mm."""
     along_fixed_axes = np.linalg.solve(fixed.affine[:3, :3], moving.affine[:3, :3])
-    sigma = 0.42 * np.sqrt(((along_fixed_axes**2).sum(axis=1) - 1).clip(min=0))
+    sigma = 0.31 * np.sqrt(((along_fixed_axes**2).sum(axis=1) - 1).clip(min=0))
     return fixed.with_data(ndimage.gaussian_filter(fixed.data, np.where(sigma > 0.3, sigma, 0)))
+
+
+def _between_slices(image: Image) -> Image:
+    """Thick slices interpolated with a cubic spline, which blurs less than the linear interpolation in ANTs."""
+    axis = int(image.grid.spacing_mm.argmax())
+    factor, count = int(image.grid.spacing_mm[axis] / FINE_MM), image.data.shape[axis]
+    if factor < 2:
+        return image
+    weights = ndimage.zoom(np.eye(count, dtype=np.float32), (((count - 1) * factor + 1) / count, 1), mode="mirror")
+    data = np.moveaxis(np.tensordot(weights, image.data, (1, axis)), 0, axis)
+    return Image(
+        data.clip(image.data.min(), image.data.max()), image.affine / np.where(np.arange(4) == axis, factor, 1)
+    )
 
 
 def _coarsened(image: Image, spacing_mm: float) -> Image:

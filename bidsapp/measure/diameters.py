@@ -7,6 +7,7 @@ positions are in half pixels, where pixel centers are even, so that the tests fo
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 
 RIGHT_ANGLE_TOLERANCE = np.sin(np.radians(5))
 TIE_MM = 1e-4
@@ -30,8 +31,8 @@ def slice_diameters(region: np.ndarray, enhancing: np.ndarray, pixel_to_mm: np.n
     Both run from an `enhancing` pixel to another. `pixel_to_mm` has one column for each pixel axis.
     """
     region, enhancing = np.pad(region, 1), np.pad(enhancing & region, 1)
-    points, _ = _outline(enhancing, region)
-    _, walls = _outline(region, region)
+    points = _outline(enhancing, region)
+    walls = 2 * np.argwhere(binary_dilation(region, np.ones((3, 3))) & ~region).astype(np.int32)
     if len(points) < 2:
         return Diameters(0, 0, np.zeros((2, 2, 2)))
     first, second = np.triu_indices(len(points), 1)
@@ -70,14 +71,11 @@ def slice_diameters(region: np.ndarray, enhancing: np.ndarray, pixel_to_mm: np.n
     return max(results, key=lambda result: (result.product_mm2, result.long_mm))
 
 
-def _outline(source: np.ndarray, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The middles of the edges from `source` pixels to those outside the region, and those outside pixels' centers."""
-    middles, outside = [], []
-    for step in ((1, 0), (-1, 0), (0, 1), (0, -1)):
-        pixels = 2 * np.argwhere(source & ~np.roll(region, (-step[0], -step[1]), (0, 1)))
-        middles.append(pixels + step)
-        outside.append(pixels + step + step)
-    return np.concatenate(middles).astype(np.int32), np.unique(np.concatenate(outside), axis=0).astype(np.int32)
+def _outline(source: np.ndarray, region: np.ndarray) -> np.ndarray:
+    """The middles of the edges between `source` pixels and those outside the region."""
+    steps = ((1, 0), (-1, 0), (0, 1), (0, -1))
+    middles = [2 * np.argwhere(source & ~np.roll(region, (-i, -j), (0, 1))) + (i, j) for i, j in steps]
+    return np.concatenate(middles).astype(np.int32)
 
 
 def _probably_inside(starts: np.ndarray, stops: np.ndarray, region: np.ndarray) -> np.ndarray:
