@@ -14,6 +14,7 @@ import numpy as np
 from packed_cases import training_cases
 
 from bidsapp.cohort.agreement import mean_interval
+from bidsapp.files import write_file
 from bidsapp.inference.runtime import Runtime
 from bidsapp.labels import REGIONS
 from bidsapp.training.cases import Case
@@ -42,6 +43,7 @@ def main() -> None:
     for half, unseen in enumerate(held_out_patients(cases, 2, seed=0)):
         seen = [cases[index] for index in np.random.default_rng(half).permutation(len(cases))]
         seen = [case for case in seen if case.patient not in unseen]
+        write_file(arguments.work / f"unseen-{half}.txt", "\n".join(sorted(unseen)))
         for arm, (kept, weight) in ARMS.items():
             folder = arguments.work / f"{arm}-{half}"
             recipe = replace(RECIPE, seed=half, cross_pseudo_weight=weight)

@@ -63,6 +63,7 @@ def healthy_half(exam: Exam, _: int) -> Exam:
 CONDITIONS = {
     "full": (without(), "before"),
     "mirrored": (without(), "before"),
+    "specks-kept": (without(), "before"),
     "phase-unknown": (without(), None),
     "no-t1": (without("t1"), "before"),
     "no-t2": (without("t2"), "before"),
@@ -73,11 +74,12 @@ CONDITIONS = {
     "simulated-complete-resection": (lambda exam, seed: operated(exam, seed, complete=True), "after"),
     "healthy-half": (healthy_half, None),
 }
+SETTINGS = {"mirrored": {"mirror_axes": [0]}, "specks-kept": {"speck_ml": 0}}
 
 
 def report(name: str, exams: list[Exam], model: Model) -> None:
     change, phase = CONDITIONS[name]
-    model = replace(model, mirror_axes=[0]) if name == "mirrored" else model
+    model = replace(model, **SETTINGS.get(name, {}))
     scores, volumes = [], []
     for seed, exam in enumerate(exams):
         images, brain, truth = change(exam, seed)

@@ -74,3 +74,15 @@ def segmented(chances, phase=None):
 def test_before_surgery_necrosis_and_cavity_share_their_vote(phase, label):
     chances = np.array([0, 0.3, 0.4, 0, 0.3])[:, None, None, None] * np.ones((12, 12, 12))
     assert (segmented(chances, phase) == label).all()
+
+
+@pytest.mark.parametrize(
+    ("label", "side", "chance", "kept"),
+    [(2, 6, 0.7, False), (2, 6, 0.9, True), (2, 9, 0.7, True), (3, 2, 0.55, True)],
+    ids=["small and doubtful", "sure", "large", "enhancing"],
+)
+def test_only_small_doubtful_islands_without_enhancement_are_dropped(label, side, chance, kept):
+    chances = np.zeros((5, 16, 16, 16))
+    chances[label, 2 : 2 + side, 2 : 2 + side, 2 : 2 + side] = chance
+    chances[0] = 1 - chances[label]
+    assert np.count_nonzero(segmented(chances) == label) == kept * side**3

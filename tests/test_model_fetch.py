@@ -1,5 +1,6 @@
 import hashlib
 import io
+import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -7,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from helpers import gliometry
 
+from bidsapp.cli.main import make_parser
 from bidsapp.errors import InputError
 from bidsapp.importers.catalog import CATALOG
 from bidsapp.importers.fetch import CHECKSUM, fetch
@@ -97,3 +99,11 @@ def test_a_folder_in_use_is_left_alone(server, tmp_path):
     (tmp_path / "mine").touch()
     with pytest.raises(InputError, match="not empty"):
         fetch(f"{server}/model.pt", None, tmp_path)
+
+
+@pytest.mark.parametrize("words", [["models", "import", "a", "b"], ["train", "a", "b", "--labels", "c"]])
+def test_a_missing_extra_is_named(monkeypatch, words):
+    monkeypatch.setitem(sys.modules, "monai", None)
+    arguments = make_parser(words[0]).parse_args(words[1:])
+    with pytest.raises(InputError, match=r"monai.*\[train\]"):
+        arguments.run(arguments)

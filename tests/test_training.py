@@ -163,6 +163,12 @@ def test_no_fold_draws_any_exam_of_a_patient_that_it_is_scored_on(cases, tmp_pat
         held_out_patients(exams, 4, 0)
 
 
+def test_the_workers_that_feed_a_gpu_draw_the_same_batches(cases):
+    steps = fit.Steps(Batches(cases, blueprint(SMALL), SMALL, 0), 1, False)
+    fed = next(fit._feed(steps, 7, Machine("cuda", 2)))
+    assert np.array_equal(fed[0][0], steps[7][0][0]) and not np.array_equal(fed[0][0], steps[8][0][0])
+
+
 def test_time_bounds_a_run(cases, tmp_path):
     recipe = replace(SMALL, steps=10**6, minutes=0.005)
     assert 0 < train_model(cases, recipe, Machine(), tmp_path, tmp_path)[0].provenance["steps"][0] < 200
@@ -170,7 +176,7 @@ def test_time_bounds_a_run(cases, tmp_path):
 
 def test_the_bundled_model_is_fine_tuned_from_its_onnx_file(heads, tmp_path):
     start = load_model(bundled_folder() / "tumor")
-    recipe = continuing(Recipe(steps=1, patch_voxels=64, batch_size=1, learning_rate=1e-4), start)
+    recipe = continuing(Recipe(steps=1, patch_voxels=64, batch_size=1, learning_rate=1e-4, half_size=True), start)
     case = as_case(heads[0], "sub-0", recipe)
     inputs = np.ascontiguousarray(case.inputs(start.sequences)[:, 60:124, 40:104, 50:114])
     before = forward(start, RUNTIME, inputs)
@@ -179,6 +185,7 @@ def test_the_bundled_model_is_fine_tuned_from_its_onnx_file(heads, tmp_path):
     assert np.allclose(network(torch.tensor(inputs)[None])[0].detach(), before, atol=1e-3)
 
     model, _ = train_model([case], recipe, Machine(), tmp_path, tmp_path, start)
+    assert (tmp_path / "fold-0_net-0.onnx").stat().st_size < 1.05 * (start.folder / "model.onnx").stat().st_size
     after = forward(model, RUNTIME, inputs)
     assert not np.allclose(after, before, atol=1e-3)
     assert dice(after.argmax(axis=0) > 0, before.argmax(axis=0) > 0) > 0.95 and before.argmax(axis=0).any()
@@ -247,5 +254,5 @@ def test_a_complete_resection_leaves_a_cavity_and_no_core(heads, seed):
 def test_labels_that_are_not_there_stop_the_run(dataset, tmp_path):
     labels = shutil.copytree(dataset / "derivatives/labels/sub-0", tmp_path / "labels/sub-0").parent
     train = ("train", dataset, tmp_path / "model", "--labels", labels)
-    assert "no tumor mask to learn from" in gliometry(*train, "--participant-label", 1, code=65)
+    assert "no tumor mask to learn from" in gliometry(*train, "--participant-label", 1, "--nprocs", 1, code=65)
     assert "do not apply" in gliometry(*train, "--from", "bundled", "--cascade", code=65)

@@ -61,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("resources")
     add_option(group, "--device", choices=["auto", "cpu", "cuda"], default="auto", help="cuda fails if it does not run")
     add_option(group, "--bfloat16", action="store_true", help="mixed precision, for hardware that has it")
+    add_option(group, "--half-size", action="store_true", help="store kernels in 16 bits, as the bundled models do")
     add_option(
         group,
         "--checkpoint-seconds",
@@ -113,6 +114,7 @@ def recipe_from(arguments: argparse.Namespace) -> Recipe:
         surgery_share=arguments.surgery_share,
         cross_pseudo_weight=arguments.cross_pseudo,
         bfloat16=arguments.bfloat16,
+        half_size=arguments.half_size,
     )
 
 

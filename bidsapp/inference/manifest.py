@@ -73,6 +73,7 @@ class Model:
     average: str = "probabilities"
     activated: bool = False
     thresholds: list[float] | None = None
+    speck_ml: float = 0
 
     layers: list[dict[str, Any]] = field(default_factory=list)
     validated_after_surgery: bool = False
@@ -159,6 +160,8 @@ def checked_model(folder: Path, manifest: Mapping[str, Any]) -> Model:
         raise InputError(f"{path}: {error} is missing from a layer") from error
     except (TypeError, AttributeError) as error:
         raise InputError(f"{path}: {str(error).removeprefix('Model.__init__() ')}") from error
+    if task == "brain" and model.layers:
+        faults.append("a brain model cannot have layers")
     # Without it, every scan would be a complete response.
     if (needed := "enhancing" if task == "tumor" else "brain") not in model.drawn:
         faults.append(f"a {task} model must have the label {needed}")
@@ -212,6 +215,10 @@ def _faults(model: Model) -> Iterator[str]:
         "thresholds": (
             _within(model.thresholds, outputs, 0.001, 0.999) or not (model.thresholds or model.output == "regions"),
             "be a probability for each label",
+        ),
+        "speck_ml": (
+            model.speck_ml == 0 or (0 < model.speck_ml <= 5 and model.output == "softmax" and not model.thresholds),
+            "be from 0 to 5, and needs a softmax without thresholds",
         ),
         "validated_after_surgery": (isinstance(model.validated_after_surgery, bool), "be true or false"),
     }

@@ -12,6 +12,7 @@ from bidsapp.inference.forward import forward, probabilities
 from bidsapp.inference.inputs import input_grid, network_input
 from bidsapp.inference.manifest import Model
 from bidsapp.inference.runtime import Runtime
+from bidsapp.inference.specks import find_specks
 from bidsapp.labels import CAVITY, LABELS
 
 
@@ -44,13 +45,13 @@ def predict_tumor(stack: Stack, brain: Image, phase: str | None, model: Model, r
         grid = input_grid(network, stack.aligned.get(network.sequences[0], brain), brain)
         own = stack if grid.matches(stack.grid) else _stacked(stack.aligned, brain, grid)
         logits = forward(network, runtime, network_input(network, own.images, own.brain))
-        uncertainty = max(uncertainty, draw(labels, logits, own, brain, phase, network))
+        uncertainty = max(uncertainty, _draw(labels, logits, own, brain, phase, network))
     box = bounding_box(labels.data, 1)
     labels.data[box] = settle_cavity(labels.crop(box), stack.images, stack.brain, stack.grid, phase, model).data
     return Segmentation(labels, uncertainty)
 
 
-def draw(labels: Image, logits: np.ndarray, stack: Stack, brain: Image, phase: str | None, model: Model) -> float:
+def _draw(labels: Image, logits: np.ndarray, stack: Stack, brain: Image, phase: str | None, model: Model) -> float:
     """Paint what one network found into `labels`, which lie on the grid of `brain`. Returns its uncertainty."""
     values = np.array([LABELS.get(name, 0) for name in model.labels], np.uint8)
     if model.thresholds:
@@ -64,6 +65,10 @@ def draw(labels: Image, logits: np.ndarray, stack: Stack, brain: Image, phase: s
         chances[model.labels.index("necrosis")] += chances[values == CAVITY].sum(axis=0)
         chances[values == CAVITY] = 0
     grid = stack.grid.crop(box)
+    uncertainty = _uncertainty(chances[:, stack.brain[box]], model, grid.voxel_ml)
+    if model.speck_ml:
+        inside = np.where(stack.brain[box], chances, (values == 0)[:, None, None, None])
+        chances[:, find_specks(inside, model.labels, model.speck_ml / grid.voxel_ml)] = (values == 0)[:, None]
 
     # Interpolated labels would gain or lose volume at every edge; probabilities do not.
     native_box = covering_box(brain.grid, grid)
@@ -71,7 +76,7 @@ def draw(labels: Image, logits: np.ndarray, stack: Stack, brain: Image, phase: s
     decided = _decide(np.stack([resample(Image(one, grid.affine), native).data for one in chances]), values, model)
     reached = resample_labels(Image(np.ones(grid.shape, bool), grid.affine), native).data
     np.copyto(labels.data[native_box], decided, where=(decided > 0) & reached & brain.data[native_box])
-    return _uncertainty(chances[:, stack.brain[box]], model, grid.voxel_ml)
+    return uncertainty
 
 
 def _stacked(aligned: Mapping[str, Image], brain: Image, grid: Grid) -> Stack:

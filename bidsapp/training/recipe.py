@@ -26,6 +26,7 @@ class Recipe:
     surgery_share: float = 0.3
     cross_pseudo_weight: float | None = None  # None trains one network a fold; any number, a pair
     bfloat16: bool = False
+    half_size: bool = False
 
 
 @dataclass(frozen=True)

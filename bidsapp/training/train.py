@@ -98,7 +98,9 @@ def train_model(
         batches = Batches(subset, model, recipe, fold)
         steps.append(fit(networks, batches, machine, work / f"fold-{fold}.pt", key, tuned=start is not None))
         example = (len(model.sequences), *[2 * model.size_multiple] * 3)
-        files |= {name: export_onnx(network, example) for name, network in zip(names[fold], networks)}
+        files |= {
+            name: export_onnx(network, example, half=recipe.half_size) for name, network in zip(names[fold], networks)
+        }
 
     provenance = {
         "trained_by": f"gliometry {__version__}",
@@ -146,7 +148,7 @@ def _fitted_to(model: Model, cases: Sequence[Case], recipe: Recipe, start: Model
         # Fine-tuning on masks that leave a tissue out teaches the network that it is background.
         if lost := set(start.drawn) - shown - {"cavity"}:
             logger.warning("no mask has %s, which the model will learn not to find", " or ".join(sorted(lost)))
-        return replace(model, sequences=start.sequences, labels=start.labels)
+        return replace(model, sequences=start.sequences, labels=start.labels, speck_ml=start.speck_ml)
     if "enhancing" not in shown:
         raise InputError("no mask has enhancing tumor (label 3), which a tumor model must learn")
     if recipe.surgery_share and not all(case.operated for case in labelled):
