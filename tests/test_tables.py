@@ -26,6 +26,7 @@ def responded(path):
         PLAIN.replace("\t", ";").replace(".", ","),
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
         PLAIN.upper(),
+        PLAIN.replace("4.25", "1,000.0").replace("6.375", "1 500"),
         "Volumes, by visit\n\n" + PLAIN.replace("\n", "\n\t\t\t\n") + "\n",
         PLAIN.replace("sub-", "").replace("ses-", ""),
         PLAIN.replace("\t", " , ").replace("_id", " ID"),
@@ -58,6 +59,7 @@ def test_excel(tmp_path):
         (PLAIN.replace("ses-2", "ses-1"), "on line 2"),
         (PLAIN.replace("enhancing_ml", "volume"), "no column enhancing_ml"),
         (PLAIN.replace("day", "acq_time").replace("\t0\t", "\t01/02/2020\t"), "acq_time is '01/02/2020', an ambiguous"),
+        (PLAIN + "Total\t\t\t10.625\n", "line 4: session_id is ''"),
         ("", "no column"),
     ],
 )

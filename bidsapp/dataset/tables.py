@@ -27,6 +27,8 @@ YES_NO = dict.fromkeys(["1", "1.0", "1,0", "yes", "y", "true"], True) | dict.fro
 )
 
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+# Thousands separators that cannot be decimal marks: spaces, or one mark before the other.
+GROUPED = re.compile(r"[+-]?\d{1,3}(?:(?P<gap>[\s'])\d{3}(?:[.,]\d+)?|(?P<mark>[.,])\d{3}(?!(?P=mark))[.,]\d+)")
 MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 YEAR_LAST = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-]\d{4}\b")
 UNAMBIGUOUS_DATE = re.compile(
@@ -95,6 +97,8 @@ class Row:
         if (cell := self.text(column)) is None:
             return None
         cell = cell.replace("\u2212", "-")
+        if grouped := GROUPED.fullmatch(cell):
+            cell = cell.replace(grouped["gap"] or grouped["mark"], "")
         if not NUMBER.fullmatch(cell) or not math.isfinite(value := float(cell.replace(",", "."))):
             raise self.error(column, "which is not a number; write it without units or thousands separators")
         if MAYBE_THOUSANDS.fullmatch(cell):

@@ -19,6 +19,8 @@ def read_visits(path: Path) -> list[tuple[Patient, dict[str, Row]]]:
         raise InputError(f"{path}: no rows below the header")
     grouped: dict[str, dict[str, Row]] = {}
     for row in table.rows:
+        if not row.cells.get("session_id"):
+            raise row.error("session_id", "but every row is a visit and needs one; remove totals and remarks")
         # Leading zeros count here: nothing else says whether 1 and 01 are one patient.
         sessions = grouped.setdefault(row.required("participant_id").lower().removeprefix("sub-"), {})
         if (first := sessions.setdefault(label_key(row.text("session_id") or NO_SESSION), row)) is not row:
