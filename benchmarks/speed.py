@@ -23,7 +23,10 @@ from speed_inputs import four_sequences, measurement_cohort, visits_table
 
 from bidsapp.dataset.raw import write_clinical, write_description, write_exam
 from bidsapp.demo.phantom import Tumor, random_motion, simulate_exam
+from bidsapp.imaging.nifti import read_image
 from bidsapp.imaging.resample import resample
+from bidsapp.labels import REGIONS
+from bidsapp.measure.overlap import dice
 
 HERE = Path(__file__).parent
 
@@ -73,6 +76,15 @@ def exam(work, options):
     )
     show("the same again, with nothing to do", timed(bids, work / "out0", "participant", *options.flags))
     show("its group level", timed(bids, work / "out0", "group"))
+    if options.device != "cpu":
+        timed(bids, work / "cpu", "participant", "--device", "cpu")
+        ours_mask, cpu_mask = (
+            read_image(next((work / name).rglob("*tumor_dseg.nii.gz"))).data for name in ("out0", "cpu")
+        )
+        print(
+            "Dice against the CPU's mask:",
+            {name: dice(np.isin(ours_mask, labels), np.isin(cpu_mask, labels)) for name, labels in REGIONS.items()},
+        )
     peer = timed(bids / "sub-01/anat", program=(sys.executable, HERE / "speed_peer.py"))
     show("peer stack: 3 ANTs registrations, 8 HD-GLIO passes", peer, f"{peer[0] / ours:.1f} times ours")
 

@@ -12,8 +12,9 @@ from bidsapp.dataset.layout import MASKS, ExamFiles, sidecar
 from bidsapp.dataset.masks import Mask, find_supplied, given_mask, read_saved, write_mask
 from bidsapp.dataset.records import (
     ExamRecord,
+    forget_exam,
     mask_hashes,
-    read_record,
+    usable_record,
     write_exam_sidecars,
     write_record,
     write_transforms,
@@ -41,8 +42,8 @@ def process_exam(exam: Exam, files: ExamFiles, phase: str | None, context: Conte
     inputs = [*exam.images.values(), *supplied["brain"], *supplied["tumor"]]
     digests = [model.digest for model in context.models.values()]
     key = fingerprint(__version__, phase, digests, list(exam.images), exam.notes, [_identity(path) for path in inputs])
-    record = read_record(files)
-    if record and record.key == key and record.mask_hashes == mask_hashes(files) and _complete(files, record):
+    record = usable_record(files)
+    if record and record.key == key and record.mask_hashes == mask_hashes(files):
         return record, False
     if len(exam.images) > 1:
         context.workers.warm_up()
@@ -75,12 +76,6 @@ def read_aligned(bids_root: Path, record: ExamRecord) -> dict[str, Image]:
 def _identity(path: Path) -> tuple[str, str]:
     require_content(path)
     return path.name, sha256(path)
-
-
-def _complete(files: ExamFiles, record: ExamRecord) -> bool:
-    transforms = [files.transform(name, record.reference) for name in record.to_reference if name != record.reference]
-    sidecars = [sidecar(files.mask(kind)) for kind in record.origins]
-    return all(path.exists() for path in (files.preview, files.panels, *transforms, *sidecars))
 
 
 def _segment(
@@ -135,8 +130,7 @@ def _segment(
     lesion = resample_labels(labels, stack.grid).data > 0 if labels else np.zeros_like(stack.brain)
     quality |= sequence_measures(stack.images, stack.brain, lesion, stack.grid.spacing_mm)
 
-    # Without its record, an exam that is killed among these writes is done again.
-    files.record.unlink(missing_ok=True)
+    forget_exam(files)
     for kind, mask in masks.items():
         notes += mask.notes
         if mask.origin != "edited":

@@ -9,7 +9,7 @@ from bidsapp.cohort.cases import Case
 from bidsapp.dataset.clinical import RowsById, read_patient
 from bidsapp.dataset.layout import SubjectFiles, exclusive
 from bidsapp.dataset.measures import Rows, read_measures, with_measures
-from bidsapp.dataset.records import mask_hashes, read_record, read_subject_record
+from bidsapp.dataset.records import mask_hashes, read_subject_record, usable_record
 from bidsapp.dataset.review import Marks, mark_of, rejections
 from bidsapp.errors import InputError
 from bidsapp.files import fingerprint
@@ -87,7 +87,7 @@ def _measure_again(files: SubjectFiles, patient: Patient, spaces: list[str], mar
         "%s: a mask was edited, so it is measured again; the participant level redraws its report", files.subject
     )
     names = [visit.session_id for visit in patient.visits]
-    records = {name: record for name in names if (record := read_record(files.exam(name)))}
+    records = {name: record for name in names if (record := usable_record(files.exam(name)))}
     template = load_template(*spaces) if spaces else None
     with exclusive(files.root, files.subject), closing(Workers(settings.nprocs)) as workers:
         measure_subject(

@@ -155,7 +155,7 @@ def _left_out(patients: Rows, covariates: pd.DataFrame, landmark_days: float) ->
         reasons = {
             "best response": not (row["best_response"] or row["volume_best_response"])
             and "no follow-up scan could be assessed",
-            "overall survival": not survival_known and "os_days or os_event is missing",
+            "overall survival": not survival_known and "os_days or os_event is missing, or the death precedes a scan",
             "progression-free survival": (row["volume_pfs_days"] is None or row["volume_pfs_days"] < 0)
             and "no dated scan with a call from day zero on",
             "Cox models": lacking[subject] and f"{', '.join(lacking[subject])} missing",

@@ -1,7 +1,7 @@
 """The participant level: each subject's exams, then their tables and report."""
 
 import logging
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict
 from functools import partial
@@ -18,8 +18,8 @@ from bidsapp.dataset.masks import holds_masks
 from bidsapp.dataset.records import (
     ExamRecord,
     mask_hashes,
-    read_record,
     read_subject_record,
+    usable_record,
     write_record,
     write_subject_record,
 )
@@ -96,6 +96,8 @@ def _run_subject(subject: str, context: Context, pool: Executor) -> int:
     with exclusive(files.root, files.subject):
         try:
             return _process_subject(files, context, pool)
+        except CancelledError:
+            return 1
         except Exception as error:
             write_subject_record(files, error=report_failure(subject, error))
             return 1
@@ -110,7 +112,7 @@ def _process_subject(files: SubjectFiles, context: Context, pool: Executor) -> i
         for name in wanted_sessions(settings, files.subject)
     }
     sessions = [name or NO_SESSION for name in find_sessions(settings.bids_dir, files.subject)]
-    found = {name: jobs[name].result() if name in jobs else read_record(files.exam(name)) for name in sessions}
+    found = {name: jobs[name].result() if name in jobs else usable_record(files.exam(name)) for name in sessions}
     records = {name: record for name, record in found.items() if record}
 
     sections, failures = run_studies(files, patient, records, context)

@@ -6,7 +6,7 @@ from bidsapp.context import wanted_sessions
 from bidsapp.dataset.columns import SUBJECT_TABLES
 from bidsapp.dataset.exams import read_filters
 from bidsapp.dataset.layout import SubjectFiles
-from bidsapp.dataset.records import read_record, read_subject_record
+from bidsapp.dataset.records import read_subject_record, usable_record
 from bidsapp.files import fingerprint, sha256
 from bidsapp.inference.manifest import MANIFEST, find_model_folders
 
@@ -33,7 +33,7 @@ def is_finished(files: SubjectFiles, settings: Settings, options: str) -> bool:
     for root in (settings.bids_dir, *settings.derivatives, *settings.parameter_maps):
         watched += (root / files.subject).rglob("*")
     for name in wanted_sessions(settings, files.subject):
-        if (record := read_record(files.exam(name))) is None or record.error:
+        if (record := usable_record(files.exam(name))) is None or record.error:
             return False
         watched += map(files.exam(name).mask, record.origins)
     checked = files.record.stat().st_mtime_ns

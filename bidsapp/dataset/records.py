@@ -1,6 +1,7 @@
 """What a run remembers of each exam, so that a rerun can skip it."""
 
 from dataclasses import asdict, dataclass, field
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from bidsapp.dataset.layout import FORMAT_VERSION, MASKS, ExamFiles, SubjectFile
 from bidsapp.errors import InputError
 from bidsapp.files import read_json, sha256, write_file, write_json
 from bidsapp.imaging.transforms import itk_text
+from bidsapp.labels import SEQUENCES
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,28 @@ def read_record(files: ExamFiles) -> ExamRecord | None:
         return ExamRecord(**read_json(files.record))
     except (InputError, TypeError):
         return None
+
+
+def usable_record(files: ExamFiles) -> ExamRecord | None:
+    """The record of a failed exam, or of one that still has all its files."""
+    record = read_record(files)
+    if record is None or record.error:
+        return record
+    masks = [files.mask(kind) for kind in record.origins]
+    transforms = [files.transform(name, record.reference) for name in record.to_reference if name != record.reference]
+    needed = [files.preview, files.panels, *masks, *map(sidecar, masks), *transforms]
+    return record if all(path.exists() for path in needed) else None
+
+
+def forget_exam(files: ExamFiles) -> None:
+    """Remove the record, and what would go stale with new masks. An exam killed after this is done again."""
+    files.record.unlink(missing_ok=True)
+    stale = [files.transform(*pair) for pair in permutations(SEQUENCES, 2)]
+    for kind in MASKS:
+        for path in files.record.parent.glob(files.mask(kind, "*").name):
+            stale += [path, sidecar(path)]
+    for path in stale:
+        path.unlink(missing_ok=True)
 
 
 def write_record(files: ExamFiles, record: ExamRecord) -> None:

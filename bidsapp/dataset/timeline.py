@@ -66,6 +66,10 @@ def build_patient(
     rt_end, os_days = (None if events[name] is None else events[name] - zero for name in ("rt_end_day", "os_days"))
     if os_days is not None and os_days < 0:
         raise InputError(f"{where}: the end of follow-up is {-os_days:g} days before day zero")
+    died = _agreed(facts, "os_event", lambda row, column: row.choice(column, EVENTS))
+    if died and os_days is not None and any(visit.day is not None and visit.day > os_days for visit in visits):
+        notes.append(f"a scan is dated after the death on day {os_days:g}, so that day was not used")
+        os_days = None
     ordered, order_notes = _in_order(visits, times)
     procedure = _agreed(facts, "procedure", Row.text)
     return Patient(
@@ -75,7 +79,7 @@ def build_patient(
         surgery_day=None if surgery is None else 0,
         rt_end_day=rt_end,
         os_days=os_days,
-        os_event=_agreed(facts, "os_event", lambda row, column: row.choice(column, EVENTS)),
+        os_event=died,
         idh_mutant=_agreed(facts, "idh", _idh_mutant),
         biopsy_only=(procedure or "").lower() == "biopsy",
         notes=(*notes, *order_notes),

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -48,6 +49,8 @@ class Workers:
 
 def _end_with_parent() -> None:
     """A pool's workers would wait for ever after the main process is killed."""
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's to handle
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():

@@ -73,7 +73,16 @@ class Runtime:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # For the same reason, a search for the fastest convolution would run again for each exam.
         providers: list[Any] = [(CUDA, {"cudnn_conv_algo_search": "HEURISTIC"})] if device == "cuda" else []
-        return onnxruntime.InferenceSession(str(path), options, providers=[*providers, CPU], enable_fallback=0)
+        model = half_precision(path) if device == "cuda" else str(path)
+        return onnxruntime.InferenceSession(model, options, providers=[*providers, CPU], enable_fallback=0)
+
+
+def half_precision(path: Path) -> bytes:
+    """The same network computing in float16, with float32 input and output."""
+    import onnx
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    return convert_float_to_float16(onnx.load(path), keep_io_types=True).SerializeToString()
 
 
 def _forward(session: onnxruntime.InferenceSession, inputs: np.ndarray) -> np.ndarray:
