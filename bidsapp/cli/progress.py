@@ -22,6 +22,8 @@ def start_logging() -> None:
     else:
         handler = logging.StreamHandler()
         handler.setFormatter(LINE)
+    # It warns twice if the home folder is read-only, as on a cluster, and then works as well as ever.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     logger = logging.getLogger("bidsapp")
     logger.handlers = [handler]
     logger.setLevel(logging.INFO)

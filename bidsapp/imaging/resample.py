@@ -55,17 +55,18 @@ def _along_axes(data: np.ndarray, to_source: np.ndarray, shape: tuple[int, ...],
     """Resample one axis at a time, which is many times faster than in 3D."""
     if not nearest:
         data = data.astype(np.float32, copy=False)
-    # Axes that shrink go first, and leave less work for the rest.
-    for axis in np.argsort(np.divide(shape, data.shape), kind="stable"):
+    # Axes that shrink most go first, and leave less work for the rest; the innermost in memory costs most to move.
+    for axis in np.lexsort([-np.abs(data.strides), np.log2(np.divide(shape, data.shape)).round() // 2]):
         step = to_source[axis, axis]
         positions = to_source[axis, 3] + step * np.arange(shape[axis])
         on_centers = np.abs(positions - positions.round()).max() < TOLERANCE_VOXELS
         if nearest or (on_centers and abs(step) < 1.5):
             data = _pick(data, np.floor(positions + 0.5 + 1e-6).astype(int), axis)
         else:
-            rows = np.moveaxis(data, axis, 0)
+            order = [axis, *(other for other in np.argsort(-np.abs(data.strides)) if other != axis)]
+            rows = data.transpose(order)
             mixed = _overlap_weights(positions, max(abs(step), 1), len(rows)) @ rows.reshape(len(rows), -1)
-            data = np.moveaxis(mixed.reshape(-1, *rows.shape[1:]), 0, axis)
+            data = mixed.reshape(-1, *rows.shape[1:]).transpose(np.argsort(order))
     return data
 
 

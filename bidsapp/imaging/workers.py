@@ -26,7 +26,7 @@ class Workers:
     def warm_up(self) -> None:
         """Begin the slow import of ANTs in the background, once for all workers."""
         os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"
-        forkserver.set_forkserver_preload(["ants", "bidsapp.imaging.registration"])
+        forkserver.set_forkserver_preload(["bidsapp.imaging.worker_imports"])
         forkserver.ensure_running()
 
     def submit(
