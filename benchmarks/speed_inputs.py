@@ -53,7 +53,7 @@ def simulated_patients(count):
                 }
             )
         facts = {"participant_id": f"sub-{number}", "age": int(rng.normal(60, 10)), "sex": "FM"[number % 2]}
-        survival = {"os_days": 150 + int(rng.exponential(400 * np.exp(-growth))), "os_event": int(rng.random() < 0.75)}
+        survival = {"os_days": 210 + int(rng.exponential(400 * np.exp(-growth))), "os_event": int(rng.random() < 0.75)}
         yield facts | {"surgery_day": 0, "rt_end_day": 60} | survival, visits
 
 

@@ -23,7 +23,7 @@ from bidsapp.dataset.layout import SubjectFiles, group_folder, group_report
 from bidsapp.dataset.records import read_subject_record
 from bidsapp.dataset.review import Marks, read_marks
 from bidsapp.dataset.tables import column_name
-from bidsapp.dataset.timeline import label_key
+from bidsapp.dataset.timeline import SCAN_AFTER_DEATH, label_key
 from bidsapp.errors import InputError
 from bidsapp.files import write_file
 from bidsapp.gather import gather_subject
@@ -42,6 +42,8 @@ def run_group(settings: Settings) -> int:
     if not cases:
         raise InputError(f"{out}: no participant outputs that can be used; run the participant level first")
     notes = _unmatched(marks, tables, settings)
+    if contradicted := [case.patient.participant_id for case in cases if SCAN_AFTER_DEATH in case.patient.notes]:
+        notes.append(f"in {len(contradicted)} patients, such as {contradicted[0]}, {SCAN_AFTER_DEATH}")
     covariates = _covariates(cases, participants, settings.adjust, notes)
 
     tables["qc"].sort(key=lambda row: -(row.get("doubt") or 0))
@@ -155,7 +157,7 @@ def _left_out(patients: Rows, covariates: pd.DataFrame, landmark_days: float) ->
         reasons = {
             "best response": not (row["best_response"] or row["volume_best_response"])
             and "no follow-up scan could be assessed",
-            "overall survival": not survival_known and "os_days or os_event is missing, or the death precedes a scan",
+            "overall survival": not survival_known and "os_days or os_event is missing",
             "progression-free survival": (row["volume_pfs_days"] is None or row["volume_pfs_days"] < 0)
             and "no dated scan with a call from day zero on",
             "Cox models": lacking[subject] and f"{', '.join(lacking[subject])} missing",

@@ -63,7 +63,7 @@ def analyze_table(
     figures = survival_figures([analysis])
     write_figures(out, figures)
     write_file(out / "survival.html", survival_page(path.name, analysis, figures, excluded))
-    for row in (*analysis.logrank, *analysis.cox[:1]):
+    for row in (*analysis.logrank, *analysis.cox):
         if row.get("note"):
             logger.warning("%s", row["note"])
     logger.info("%d patients, %d rows incomplete: wrote %s", len(frame), len(excluded), out / "survival.html")

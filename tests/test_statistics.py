@@ -79,6 +79,14 @@ def test_complete_separation_gives_a_statement():
     assert "did not converge" in row["note"]
 
 
+def test_a_group_without_events_costs_only_its_own_hazard_ratio():
+    frame = pd.DataFrame({"time": np.arange(1, 22), "event": [1] * 20 + [0], "group": ["a", "b"] * 10 + ["c"]})
+    *fitted, note = cox(frame, pd.DataFrame())
+    assert fitted == cox(frame[:20], pd.DataFrame())
+    assert "hr" in fitted[0]
+    assert note["note"] == "group c has no events, and is left out"
+
+
 def test_icc_of_shrout_and_fleiss():
     ratings = np.array([[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]])
     assert icc(ratings) == pytest.approx((0.29, 0.019, 0.76), abs=0.002)

@@ -68,6 +68,19 @@ def cox(frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None = N
     covariates = covariates.reindex(frame.index)
     complete = covariates.notna().all(axis=1).to_numpy()
     frame, covariates = frame[complete], covariates[complete]
+    notes = []
+    for name, values in [*covariates.items(), (by, frame["group"])]:
+        if not pd.api.types.is_numeric_dtype(values) and frame["event"].any():
+            events = frame["event"].groupby((frame["group"] if name == by else covariates[name]).to_numpy()).sum()
+            for level in events.index[events == 0]:
+                # Its hazard ratio tends to 0, and the others to what they are without its patients.
+                kept = ((frame["group"] if name == by else covariates[name]) != level).to_numpy()
+                frame, covariates = frame[kept], covariates[kept]
+                notes.append({"term": name, "level": level, "note": f"{name} {level} has no events, and is left out"})
+    return _cox_terms(frame, covariates, reference, by) + notes
+
+
+def _cox_terms(frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None, by: str) -> Rows:
     counts = {"n": frame.index.nunique(), "events": int(frame["event"].sum())}
     terms, columns = [], []
     for name, values in [*covariates.items(), (by, frame["group"])]:
@@ -80,13 +93,11 @@ def cox(frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None = N
         levels = sorted(values.unique())
         base = levels[0] if name != by else reference if reference in levels else values.mode()[0]
         for level in levels:
-            if counts["events"] >= MIN_EVENTS and not frame["event"][(values == level).to_numpy()].any():
-                return [counts | {"note": f"no Cox model: {name} {level} has no events"}]
             if level != base:
                 terms.append({"term": name, "level": level, "reference": base})
                 columns.append((values == level).to_numpy(float))
     if not terms:
-        return [counts | {"note": "no Cox model: nothing varies among the patients with complete data"}]
+        return [counts | {"note": "no Cox model: nothing varies among the patients who can be used"}]
     if counts["events"] < MIN_EVENTS * len(terms):
         return [
             counts

@@ -30,6 +30,8 @@ EVENTS = YES_NO | {"dead": True, "died": True, "deceased": True, "event": True, 
 DRUGS = YES_NO | {"bevacizumab": True, "avastin": True}
 EVENT_COLUMNS = {"surgery_day": "surgery_date", "rt_end_day": "rt_end_date", "os_days": "os_date"}
 
+SCAN_AFTER_DEATH = "a scan is dated after the death: check that all days count from the same day"
+
 Reader = Callable[[Row, str], Any]
 
 
@@ -68,8 +70,7 @@ def build_patient(
         raise InputError(f"{where}: the end of follow-up is {-os_days:g} days before day zero")
     died = _agreed(facts, "os_event", lambda row, column: row.choice(column, EVENTS))
     if died and os_days is not None and any(visit.day is not None and visit.day > os_days for visit in visits):
-        notes.append(f"a scan is dated after the death on day {os_days:g}, so that day was not used")
-        os_days = None
+        notes.append(SCAN_AFTER_DEATH)
     ordered, order_notes = _in_order(visits, times)
     procedure = _agreed(facts, "procedure", Row.text)
     return Patient(
