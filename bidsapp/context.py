@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bidsapp.cli.settings import Settings
 from bidsapp.dataset.clinical import NO_SESSION, RowsById
-from bidsapp.dataset.exams import Filters, find_sessions
+from bidsapp.dataset.exams import Filters, imaged_sessions
 from bidsapp.dataset.review import Marks
 from bidsapp.imaging.workers import Workers
 from bidsapp.inference.manifest import Model
@@ -28,4 +28,4 @@ class Context:
 
 def wanted_sessions(settings: Settings, subject: str) -> list[str]:
     wanted = {f"ses-{label.removeprefix('ses-')}" for label in settings.session_label}
-    return [name or NO_SESSION for name in find_sessions(settings.bids_dir, subject) if not wanted or name in wanted]
+    return [name or NO_SESSION for name in imaged_sessions(settings.bids_dir, subject) if not wanted or name in wanted]

@@ -14,6 +14,7 @@ from bidsapp.dataset.records import (
     ExamRecord,
     forget_exam,
     mask_hashes,
+    read_record,
     usable_record,
     write_exam_sidecars,
     write_record,
@@ -130,6 +131,10 @@ def _segment(
     lesion = resample_labels(labels, stack.grid).data > 0 if labels else np.zeros_like(stack.brain)
     quality |= sequence_measures(stack.images, stack.brain, lesion, stack.grid.spacing_mm)
 
+    drawn_on, previous = sha256(exam.images[reference]), read_record(files)
+    if previous and previous.drawn_on not in ("", drawn_on) and any(mask.origin == "edited" for mask in masks.values()):
+        notes.append(f"the edited mask and the image may disagree: {exam.images[reference].name} has changed since")
+        drawn_on = previous.drawn_on
     forget_exam(files)
     for kind, mask in masks.items():
         notes += mask.notes
@@ -147,6 +152,7 @@ def _segment(
         sources={name: path.relative_to(context.settings.bids_dir).as_posix() for name, path in exam.images.items()},
         to_reference={name: transform.tolist() for name, transform in transforms.items()},
         origins={kind: mask.origin for kind, mask in masks.items()},
+        drawn_on=drawn_on,
         mask_hashes=mask_hashes(files),
         models={kind: _provenance(model) for kind, model in drawn.items()},
         device=runtime.device if drawn else None,

@@ -11,7 +11,7 @@ from bidsapp.cli.progress import track
 from bidsapp.cli.settings import Settings
 from bidsapp.context import Context, wanted_sessions
 from bidsapp.dataset.clinical import NO_SESSION, read_participants, read_patient
-from bidsapp.dataset.exams import check_description, find_exam, find_sessions, find_subjects, read_filters
+from bidsapp.dataset.exams import check_description, find_exam, find_subjects, imaged_sessions, read_filters
 from bidsapp.dataset.finished import has_outputs, options_key
 from bidsapp.dataset.layout import MASKS, SubjectFiles, check_output_folder, exclusive, write_dataset_files
 from bidsapp.dataset.masks import holds_masks
@@ -111,7 +111,7 @@ def _process_subject(files: SubjectFiles, context: Context, pool: Executor) -> i
         name: pool.submit(_run_exam, files, name, phases[name], context)
         for name in wanted_sessions(settings, files.subject)
     }
-    sessions = [name or NO_SESSION for name in find_sessions(settings.bids_dir, files.subject)]
+    sessions = [name or NO_SESSION for name in imaged_sessions(settings.bids_dir, files.subject)]
     found = {name: jobs[name].result() if name in jobs else usable_record(files.exam(name)) for name in sessions}
     records = {name: record for name, record in found.items() if record}
 

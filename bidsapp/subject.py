@@ -162,6 +162,7 @@ def _quality_row(burden: Mapping[str, Any], record: ExamRecord, to_first: Mappin
         measures["session_registration"] = round(to_first[name].sharpness, 4)
     if burden.get("mask_origin") != "model":
         measures.pop("uncertainty", None)
+    # Two headers, or a mask and its image, that contradict each other.
     found = doubts(measures) + [(1.0, note) for note in record.notes if "disagree" in note]
     warnings = "; ".join(warning for doubt, warning in found if doubt >= 1)
     return row | measures | {"doubt": round(min(max(found)[0], FAILED_DOUBT - 1), 2), "warnings": warnings}

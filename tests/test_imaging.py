@@ -149,6 +149,12 @@ def test_labels_stay_in_place_in_any_orientation(seed):
     assert np.array_equal(wider, np.pad(labels.data, [(2, 2), (0, 0), (0, 0)]))
 
 
+def test_grids_match_but_for_rounding():
+    grid = Grid((240, 240, 155), AFFINE)
+    shifted = [Grid(grid.shape, nib.affines.from_matvec(AFFINE[:3, :3], [shift, 0, 0])) for shift in (1e-5, 0.1)]
+    assert [grid.matches(other) for other in shifted] == [True, False]
+
+
 def test_fill_holes_agrees_with_scipy():
     mask = np.random.default_rng(0).random((20, 20, 20)) < 0.7
     assert np.array_equal(fill_holes(mask), ndimage.binary_fill_holes(mask))

@@ -6,9 +6,8 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import BrokenExecutor
-from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import RUN, command, gliometry, read_tsv, snapshot
@@ -85,11 +84,27 @@ def test_eight_jobs_share_a_folder_and_two_share_a_subject(tmp_path):
     assert rows == [rows[0]] * 7
 
 
-def test_workers_start_afresh_after_one_dies():
-    with closing(Workers(1)) as workers:
-        with pytest.raises(BrokenExecutor):
-            workers.submit(os._exit, 1).result()
-        assert workers.submit(abs, -2).result() == 2
+def test_a_dead_worker_fails_its_session_alone(tmp_path, monkeypatch, capsys):
+    for session in ("ses-1", "ses-2"):
+        add_exam(tmp_path, "sub-01", session, sequences=["t1c", "t2"])
+    submit, deaths = Workers.submit, [(os._exit, 1)]
+    monkeypatch.setattr(Workers, "submit", lambda self, *job: submit(self, *(deaths.pop() if deaths else job)))
+    assert run(*arguments(tmp_path), "--nprocs", 1) == 1
+    assert "a worker process died" in capsys.readouterr().err
+    table = tmp_path / "out/sub-01/sub-01_desc-burden_measures.tsv"
+    assert [row["status"] for row in read_tsv(table)] == ["failed", "ok"]
+    assert run(*arguments(tmp_path)) == 0
+    assert [row["status"] for row in read_tsv(table)] == ["ok", "ok"]
+
+
+def test_a_template_that_cannot_be_fetched_is_named_before_any_work(root, monkeypatch, capsys):
+    def offline(*_, **__):
+        raise ConnectionError("no route")
+
+    monkeypatch.setitem(sys.modules, "templateflow", SimpleNamespace(api=SimpleNamespace(get=offline)))
+    assert run(*arguments(root, out="offline"), "--output-spaces", "MNI152NLin2009cAsym") == 65
+    assert "not in TEMPLATEFLOW_HOME" in capsys.readouterr().err
+    assert not (root / "offline/sub-01").exists()
 
 
 def test_no_worker_outlives_a_killed_run():

@@ -117,6 +117,33 @@ def test_an_edited_mask_is_measured_and_never_overwritten(root, capsys):
     assert (root / "out" / MASK).read_bytes() == edited
     assert [table(root, "burden")[1][name] for name in ("enhancing_ml", "mask_origin")] == ["0", "edited"]
 
+    scan = next(root.glob("bids/sub-01/ses-2/anat/*T1w*"))
+    image = nib.load(scan)
+    nib.Nifti1Image(image.get_fdata() * 2, image.affine).to_filename(scan)
+    assert run(*arguments(root)) == 0
+    assert (root / "out" / MASK).read_bytes() == edited
+    assert "has changed since" in table(root, "qc")[1]["warnings"]
+
+
+def test_a_blank_sequence_is_left_out_and_a_session_without_anatomy_is_no_failure(tmp_path):
+    flair = add_exam(tmp_path, "sub-01", "ses-1", sequences=["t1c", "flair"]).images["flair"]
+    write_file(next(tmp_path.glob("bids/sub-01/*/anat/*FLAIR*")), encode_image(flair.with_data(flair.data * 0)))
+    (tmp_path / "bids/sub-01/ses-2/dwi").mkdir(parents=True)
+    assert run(*arguments(tmp_path)) == 0
+    assert values(table(tmp_path, "burden"), "sequences") == ["t1c"]
+    assert "could not be aligned" in table(tmp_path, "qc")[0]["notes"]
+
+
+def test_what_a_model_cannot_know_without_flair_and_t1(tmp_path):
+    add_exam(tmp_path, "sub-01", "ses-postop")
+    assert run(tmp_path / "bids", tmp_path / "out", "participant") == 0
+    (burden,), (response,) = table(tmp_path, "burden"), table(tmp_path, "response")
+    assert float(burden["enhancing_ml"]) > 3
+    assert [burden["flair_ml"], burden["nonenhancing_ml"], burden["whole_ml"], response["residual_ml"]] == ["n/a"] * 4
+    assert "pre-contrast T1" in response["resection_reason"]
+    for text in (response["resection_reason"], (tmp_path / "out/sub-01.html").read_text()):
+        assert "not validated on real post-operative scans" in text
+
 
 def test_a_rejected_session_is_never_the_nadir(root):
     write_text_table(root / "out/review.tsv", "participant_id session_id review note", "01 2 Rejected motion")

@@ -57,6 +57,12 @@ def find_sessions(root: Path, subject: str) -> list[str | None]:
     return sessions or [None]
 
 
+def imaged_sessions(root: Path, subject: str) -> list[str | None]:
+    """Without the sessions that hold only other kinds of data, unless that is all of them."""
+    sessions = find_sessions(root, subject)
+    return [name for name in sessions if (root / subject / (name or "") / "anat").exists()] or sessions
+
+
 def check_description(root: Path) -> None:
     path = root / "dataset_description.json"
     if not path.exists():

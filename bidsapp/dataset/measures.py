@@ -56,7 +56,7 @@ def with_measures(patient: Patient, burden: Rows, lesions: Rows, rejected: Mappi
     visits = [
         _measured(visit, rows[visit.session_id], found[visit.session_id])
         if visit.session_id in rows
-        else replace(visit, absence=rejected.get(visit.session_id, "not processed"))
+        else replace(visit, absence=rejected.get(visit.session_id, "not processed, or has no anat folder"))
         for visit in patient.visits
     ]
     skipped = [visit.session_id for visit in visits if visit.enhancing_ml is None]

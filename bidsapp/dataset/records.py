@@ -24,6 +24,7 @@ class ExamRecord:
     sources: dict[str, str] = field(default_factory=dict)  # by sequence, relative to the input data set
     to_reference: dict[str, list[list[float]]] = field(default_factory=dict)  # of the sequences that were used
     origins: dict[str, str] = field(default_factory=dict)  # by mask: model, supplied or edited
+    drawn_on: str = ""  # the hash of the reference image that the masks were drawn on
     mask_hashes: dict[str, str] = field(default_factory=dict)
     models: dict[str, dict[str, Any]] = field(default_factory=dict)  # by mask, if a model drew it
     device: str | None = None

@@ -14,6 +14,7 @@ TIMEPOINTS = {
     **dict.fromkeys(["preop", "preoperative"], "preop"),
     **dict.fromkeys(["postop", "postoperative"], "postop"),
     "followup": "followup",
+    "baseline": None,  # says nothing of surgery; the rules find the baseline themselves
 }
 STATUSES = {
     **dict.fromkeys(["better", "improved", "improving"], "better"),
