@@ -28,8 +28,8 @@ from bidsapp.labels import CAVITY, ENHANCING, FLAIR, NECROSIS
 
 ENDINGS = {"t1": "T1w", "t1c": "ce-gad_T1w", "t2": "T2w", "flair": "FLAIR"}
 FLUID = {"t1": 0.3, "t1c": 0.3, "t2": 2.2, "flair": 0.3}  # of the brain's median
-NOISE, TEXTURE = 0.02, 0.05  # of the brain's median; the texture has a mean of 0
-REACH_MM, REGROWING_SHARE, BEND_MM = 10, 0.35, 5
+NOISE, TEXTURE = 0.02, 0.1  # of the brain's median; the texture has a mean of 0
+REACH_MM, REGROWING_SHARE, BEND_MM = 6, 0.35, 5
 
 
 def operated(data, subject, planted, sequences=tuple(ENDINGS)):

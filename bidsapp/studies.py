@@ -40,28 +40,26 @@ def run_studies(
     for session_id, record in records.items():
         exam = SegmentedExam(context.settings.bids_dir, files.exam(session_id), record)
         for study, plan in (("recurrence", _recurrence), ("hotspots", _hotspots)):
-            results, name = StudyFiles(exam.files, study), f"{files.subject} {session_id} {study}"
+            results = StudyFiles(exam.files, study)
+            job = plan(exam, results, patient, context) if session_id in wanted and "tumor" in record.origins else None
             try:
-                job = (
-                    plan(exam, results, patient, context)
-                    if session_id in wanted and "tumor" in record.origins
-                    else None
-                )
-                section = _current_section(results, record, job, name)
+                section = _current_section(results, record, job)
             except Exception as error:
                 failures += 1
-                section = {"text": f"Failed: {report_failure(name, error)}", "panels": []}
-                remove_results(results)
+                section = {"text": f"Failed: {report_failure(results.name, error)}", "panels": []}
+                # A mistyped folder is no reason to lose a finished result.
+                if not read_result(results, record):
+                    remove_results(results)
             if section:
                 sections.setdefault(session_id, []).append({"title": TITLES[study], **section})
     return sections, failures
 
 
-def _current_section(files: StudyFiles, record: ExamRecord, job: Job | None, name: str) -> Section | None:
+def _current_section(files: StudyFiles, record: ExamRecord, job: Job | None) -> Section | None:
     stored = read_result(files, record)
     if job is None:
         if stored is None and files.outputs():
-            logger.warning("%s: removed, since the exam or its masks have changed", name)
+            logger.warning("%s: removed, since the exam or its masks have changed", files.name)
             remove_results(files)
         return stored and stored["section"]
     key = fingerprint(__version__, job.inputs())
@@ -70,7 +68,7 @@ def _current_section(files: StudyFiles, record: ExamRecord, job: Job | None, nam
     remove_results(files)
     section = dict(zip(("text", "panels"), job.run()))
     write_result(files, record, key=key, section=section)
-    logger.info("%s: done", name)
+    logger.info("%s: done", files.name)
     return section
 
 
@@ -87,7 +85,7 @@ def _recurrence(exam: SegmentedExam, files: StudyFiles, patient: Patient, contex
 
 def _hotspots(exam: SegmentedExam, files: StudyFiles, _patient: Patient, context: Context) -> Job | None:
     folder, roots = context.model_folders.get("hotspots"), context.settings.parameter_maps
-    if not (folder or context.settings.hotspots):
+    if not (folder or roots or context.settings.hotspots):
         return None
     from bidsapp.hotspots.exam import describe_exam, inputs
 

@@ -13,7 +13,7 @@ from test_parameter_maps import TE, TR, artery, tissue
 
 from benchmarks.hotspot_figures import MAPS, shuffled_errors, write_simulated_tables
 from bidsapp.cli.main import main
-from bidsapp.dataset.hotspot_tables import Feature, Session, read_labels
+from bidsapp.dataset.hotspot_tables import Feature, Session, feature_rows, read_labels, sessions_of
 from bidsapp.demo.phantom import Tumor, random_motion, simulate_exam
 from bidsapp.errors import InputError
 from bidsapp.files import write_file
@@ -183,6 +183,12 @@ def test_bad_labels_are_named(tmp_path, rows, cause):
     write_file(tmp_path / "labels.csv", f"participant_id,session_id,label,time_point\n{rows}\n")
     with pytest.raises(InputError, match=rf"labels\.csv, line .*{cause}"):
         read_labels(tmp_path / "labels.csv")
+
+
+def test_a_mistyped_region_does_not_pass_for_an_absent_one(tmp_path):
+    write_file(tmp_path / "features.csv", "participant_id,map,region,statistic,value\n1,t2,enhanced,mean,1.5\n")
+    with pytest.raises(InputError, match="region is 'enhanced'"):
+        sessions_of(feature_rows(tmp_path / "features.csv"))
 
 
 def write_series(path, data, grid, motion):

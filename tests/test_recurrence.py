@@ -169,6 +169,11 @@ def voxel_auc(folder):
 def test_labels_follow_the_bent_and_moved_follow_up(study):
     _, out, _, truth = study
     assert min(label_dice(out, *item) for item in truth.items()) > 0.85
+    # A warp that widens the cavity loses its rim, where regrowth matters most, and so flatters the model.
+    tumor, found = (
+        read_image(anat(out, "sub-01", f"desc-{end}.nii.gz")).data for end in ("tumor_dseg", "regrowth_mask")
+    )
+    assert found[truth["sub-01"] & ndimage.binary_dilation(tumor == 4)].mean() > 0.55
 
 
 def test_the_model_beats_distance_only_where_it_can_see_the_planted_texture(study, tmp_path):

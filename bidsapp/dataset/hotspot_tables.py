@@ -17,6 +17,8 @@ from bidsapp.dataset.timeline import label_key
 from bidsapp.errors import InputError
 
 LABELS = ("responsive", "progressive")
+REGION_SETS = {"hotspot": ("hotspot", "extended_edema"), "plain": ("enhancing", "edema")}
+REGIONS = (*REGION_SETS["plain"], *REGION_SETS["hotspot"])
 FEATURES = {
     "map": "A conventional sequence, or a parameter map.",
     "region": "enhancing (label 3), edema (label 2), hotspot or extended_edema.",
@@ -72,6 +74,8 @@ def sessions_of(rows: Iterable[Row]) -> dict[Key, Session]:
     for row in rows:
         key, ids = _identity(row)
         feature = Feature(*(column_name(row.required(column)) for column in Feature._fields))
+        if feature.region not in REGIONS:
+            raise row.error("region", f"but must be one of: {', '.join(REGIONS)}")
         session = sessions.setdefault(key, Session(*ids, row.text("phase") == "before"))
         if (key, feature) in seen:
             raise row.error("statistic", f"which {' '.join(ids)} already has for this map and region")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bidsapp.dataset.clinical import NO_SESSION
 from bidsapp.dataset.columns import PARTICIPANT, SESSION, Columns, write_described
 from bidsapp.dataset.layout import FORMAT_VERSION, ExamFiles
 from bidsapp.dataset.masks import read_saved
@@ -50,6 +51,11 @@ class StudyFiles:
 
     def table(self, label: str | None = None) -> Path:
         return self.file("measures.tsv", **({"label": label} if label else {}))
+
+    @property
+    def name(self) -> str:
+        """For the log."""
+        return " ".join(part for part in (self.exam.subject, self.exam.session_id, self.study) if part != NO_SESSION)
 
     @property
     def probability(self) -> Path:

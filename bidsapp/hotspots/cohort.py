@@ -10,11 +10,19 @@ from typing import Any
 import numpy as np
 
 from bidsapp.dataset.columns import PARTICIPANT, SESSION
-from bidsapp.dataset.hotspot_tables import CALL, LABELS, Feature, Label, feature_rows, read_labels, sessions_of
+from bidsapp.dataset.hotspot_tables import (
+    CALL,
+    LABELS,
+    REGION_SETS,
+    Feature,
+    Label,
+    feature_rows,
+    read_labels,
+    sessions_of,
+)
 from bidsapp.dataset.study_models import check_model_folder, write_results, write_study_model
 from bidsapp.errors import InputError
 from bidsapp.hotspots.classifiers import balanced_errors, fit_classifier, leave_one_patient_out, select_features
-from bidsapp.hotspots.features import REGION_SETS
 from bidsapp.hotspots.model import TASK, absent_regions, imputed
 
 logger = logging.getLogger(__name__)

@@ -82,7 +82,7 @@ def _measure(
     text = (
         f"Hotspot {volume_ml(regions['hotspot']):.1f} mL, extended edema {volume_ml(regions['extended_edema']):.1f} mL"
     )
-    text += "" if found["enhancing"].any() else " (nothing enhances, so the hotspot is the brightest FLAIR abnormality)"
+    text += "" if found["enhancing"].any() else " (nothing enhances, so both lie in the FLAIR abnormality)"
     if white is None:
         reason = f"under {MIN_WHITE_ML} mL of normal white matter was found on the {side}"
         return nothing(reason), f"{text}. No features: {reason}.", hotspot_panels(aligned["t1c"], brain, drawn, {})
@@ -95,7 +95,7 @@ def _measure(
         if made.computed:
             write_study_image(files.parameter(name), made.image, COMPUTED[name], exam, ComputedFrom=made.source)
     text += f", and {volume_ml(white):.1f} mL of white matter on the {side}: {REGION_LEGEND}."
-    text += _account(rows, f"{exam.files.subject} {exam.files.session_id}")
+    text += _account(rows, files.name)
     shown = {name: made.image for name, made in extra.items() if name in SHOWN or not made.computed}
     return rows, text, hotspot_panels(aligned["t1c"], brain, cropped(drawn), shown)
 

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from bidsapp.dataset.hotspot_tables import REGIONS
 from bidsapp.imaging.image import Image, cropped
 from bidsapp.imaging.morphology import fill_holes
 from bidsapp.imaging.resample import resample
 
-REGION_SETS = {"hotspot": ("hotspot", "extended_edema"), "plain": ("enhancing", "edema")}
-REGIONS = (*REGION_SETS["plain"], *REGION_SETS["hotspot"])
 STATISTICS = ("mean", "cv", "kurtosis", "skewness", "p10", "p90")
 MIN_VOXELS = 10
 MIN_COVERAGE, MIN_WHITE_COVERAGE = 0.8, 0.25  # any part of the white matter stands for the rest

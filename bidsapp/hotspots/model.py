@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bidsapp.dataset.hotspot_tables import LABELS, Feature, Session
+from bidsapp.dataset.hotspot_tables import LABELS, REGION_SETS, Feature, Session
 from bidsapp.dataset.study_models import read_study_model
 from bidsapp.errors import InputError
 from bidsapp.files import fingerprint
-from bidsapp.hotspots.features import REGION_SETS
 from bidsapp.recurrence.trees import mean_of_trees
 
 TASK = "hotspots"

@@ -10,7 +10,7 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 
 from bidsapp.imaging.ants_calls import SEED, to_ants
-from bidsapp.imaging.image import Image, cropped
+from bidsapp.imaging.image import Image, bounding_box, cropped
 from bidsapp.imaging.morphology import distance_mm
 from bidsapp.imaging.registration import make_moving, make_target, register
 from bidsapp.imaging.resample import resample, resample_labels
@@ -36,10 +36,20 @@ class Warp:
         return apply_affine(np.linalg.inv(self.moving_to_fixed), fixed_mm + np.transpose(shifts))
 
 
+def painted_over(scan: Image, lesion: np.ndarray, tissue: np.ndarray) -> Image:
+    """The lesion at the median of the tissue around it. On a coarser grid, this would shrink a cavity beside it."""
+    box, data = bounding_box(lesion, 4), scan.data.copy()
+    around = tissue[box] & ~lesion[box]
+    if around.any():
+        data[lesion] = np.median(data[box][around])
+    return scan.with_data(data)
+
+
 def register_deformably(fixed: Image, moving: Image, new_tissue: Image) -> Warp:
     """Rigid, then SyN, for two brains that are 0 outside. Run it in a worker.
 
-    `new_tissue` masks what only the moving scan has, which the warp would otherwise squeeze away.
+    `new_tissue` masks what only the moving scan has, which the warp would otherwise squeeze away. Blurring carries
+    its brightness past any mask, so paint it over first, with `painted_over`.
     """
     rigid = register(make_target(fixed, fixed.with_data(fixed.data > 0)), make_moving(moving))
     to_fixed = rigid.moving_to_fixed
@@ -47,12 +57,7 @@ def register_deformably(fixed: Image, moving: Image, new_tissue: Image) -> Warp:
         return Warp([], to_fixed, None, f"the rigid registration failed (sharpness {rigid.sharpness:.2f})")
     grid = cropped(fixed, RIM_MM).grid.respaced(SPACING_MM)
     still, moved = resample(fixed, grid), resample(moving.moved(to_fixed), grid)
-    new = resample(new_tissue.moved(to_fixed), grid).data > 0
-    old = ~new
-    if new.any():
-        # The mask alone is not enough: at the coarse levels, blurring spreads the lesion's brightness past it.
-        around = ndimage.binary_dilation(new, iterations=3) & old & (moved.data > 0)
-        moved = moved.with_data(np.where(new, np.median(moved.data[around]), moved.data))
+    old = resample(new_tissue.moved(to_fixed), grid).data == 0
     near = distance_mm(still.data > 0, grid.spacing_mm) <= RIM_MM
     shifts_mm = _syn(still, moved, still.with_data(near), still.with_data(old))
 

@@ -1,13 +1,11 @@
 """The recurrence map of one exam, at the participant level."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bidsapp.dataset.maps import content_hashes, find_series
 from bidsapp.dataset.study_files import SegmentedExam, StudyFiles, write_exam_table, write_study_image
 from bidsapp.errors import require_extra
-from bidsapp.exam import read_aligned
 from bidsapp.files import fingerprint, sha256
 from bidsapp.imaging.image import volume_ml
 from bidsapp.imaging.workers import Workers
@@ -36,7 +34,7 @@ def predict_exam(
     """Write the map, its label and its table. Returns the report's text and panels."""
     require_extra("recurrence", "numba", "pywt")
     # numba takes a second to import, which a rerun with nothing to do need not pay.
-    from bidsapp.recurrence.model import read_exam, read_model
+    from bidsapp.recurrence.model import read_exam, read_model, read_sequences
     from bidsapp.recurrence.region import Unsuitable, on_grid
     from bidsapp.recurrence.risk import corrected_risk
 
@@ -69,5 +67,5 @@ def predict_exam(
     ]
     text += ["It was trained on scans after surgery, and not scored on scans before it."] * (not operated)
     text += ["It was trained on this very scan."] * (sha256(exam.source("t1c")) in manifest["training_scans"])
-    head = read_aligned(exam.bids_root, replace(exam.record, to_reference={"t1c": exam.record.to_reference["t1c"]}))
-    return " ".join(text), risk_panels(head["t1c"], exam.mask("brain"), probability, region.mask, label)
+    brain = exam.mask("brain")
+    return " ".join(text), risk_panels(read_sequences(exam, brain)["t1c"], brain, probability, region.mask, label)

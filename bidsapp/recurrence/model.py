@@ -12,6 +12,7 @@ from bidsapp.dataset.study_files import SegmentedExam
 from bidsapp.dataset.study_models import read_study_model
 from bidsapp.errors import InputError, require_extra
 from bidsapp.exam import align_sequences, read_aligned
+from bidsapp.imaging.image import Image
 from bidsapp.imaging.intensity import brain_preview
 from bidsapp.imaging.nifti import read_image
 from bidsapp.imaging.workers import Workers
@@ -64,6 +65,16 @@ def available_sequences(exam: SegmentedExam) -> list[str]:
     return [*exam.record.to_reference, *["adc"] * bool(find_series(exam.bids_root, exam.files, "adc"))]
 
 
+def read_sequences(exam: SegmentedExam, brain: Image, sequences: Sequence[str] = ()) -> dict[str, Image]:
+    """The post-contrast T1, once it is known to be the one that the masks belong to, and these others."""
+    needed = {name: matrix for name, matrix in exam.record.to_reference.items() if name in (*sequences, "t1c")}
+    images = read_aligned(exam.bids_root, replace(exam.record, to_reference=needed))
+    fresh, saved = brain_preview(images["t1c"], brain).data, read_image(exam.files.preview).data
+    if fresh.shape != saved.shape or np.abs(fresh - saved).max() > 1:
+        raise InputError(f"{exam.source('t1c')} is not the scan that was segmented; run the participant level again")
+    return images
+
+
 def read_exam(
     exam: SegmentedExam, features: Sequence[str], workers: Workers, *, operated: bool
 ) -> tuple[Region, Scans]:
@@ -74,11 +85,7 @@ def read_exam(
     if not exam.flair_trusted:
         raise Unsuitable("no FLAIR covers the tumor, so the peritumoral region is unreliable")
     region, brain = peritumoral_region(exam.mask("tumor"), operated=operated), exam.mask("brain")
-    needed = {name: matrix for name, matrix in exam.record.to_reference.items() if name in (*sequences, "t1c")}
-    images = read_aligned(exam.bids_root, replace(exam.record, to_reference=needed))
-    fresh, saved = brain_preview(images["t1c"], brain).data, read_image(exam.files.preview).data
-    if fresh.shape != saved.shape or np.abs(fresh - saved).max() > 1:
-        raise InputError(f"{exam.source('t1c')} is not the scan that was segmented; run the participant level again")
+    images = read_sequences(exam, brain, sequences)
     if "adc" in sequences:
         path = only_run(find_series(exam.bids_root, exam.files, "adc"))
         adc = read_image(path)

@@ -10,11 +10,13 @@ from bidsapp.dataset.records import own_uri
 from bidsapp.dataset.recurrence_pairs import Pair
 from bidsapp.dataset.study_files import StudyFiles, read_result, remove_results, write_result, write_study_image
 from bidsapp.files import fingerprint
-from bidsapp.imaging.deformable import register_deformably
+from bidsapp.imaging.deformable import painted_over, register_deformably
 from bidsapp.imaging.image import cropped, points_mm
+from bidsapp.imaging.intensity import brain_preview
 from bidsapp.imaging.nifti import read_image
 from bidsapp.imaging.workers import Workers
-from bidsapp.labels import ENHANCING, REGIONS
+from bidsapp.labels import CAVITY, ENHANCING, REGIONS
+from bidsapp.recurrence.model import read_sequences
 from bidsapp.recurrence.region import Region, Unsuitable, on_grid
 
 STUDY = "regrowth"
@@ -30,10 +32,11 @@ def regrowth(pair: Pair, region: Region, workers: Workers) -> tuple[np.ndarray, 
             return read_image(files.mask()).data[region.mask.data] > 0, stored["correlation"]
 
         remove_results(files)
-        labels = cropped(later.mask("tumor"))
+        labels, brain = later.mask("tumor"), later.mask("brain")
         core = labels.with_data(np.isin(labels.data, REGIONS["core"]))
-        previews = [read_image(exam.files.preview) for exam in (postop, later)]
-        warp = workers.submit(register_deformably, previews[0], previews[1], core).result()
+        head = painted_over(read_sequences(later, brain)["t1c"], core.data, brain.data & (labels.data != CAVITY))
+        fixed, moving = read_image(postop.files.preview), brain_preview(head, brain)
+        warp = workers.submit(register_deformably, fixed, moving, cropped(core, 4)).result()
         if warp.failure or warp.correlation is None:
             raise Unsuitable(
                 f"{later.files.session_id} was not registered to {postop.files.session_id}: {warp.failure}"
