@@ -93,8 +93,8 @@ def job_command(settings: Settings, level: str, resources: Resources) -> list[st
     for field in fields(Settings):
         value = getattr(settings, field.name)
         if field.name not in ("criteria", "nprocs") and value != getattr(defaults, field.name):
-            items = () if value is True else value if isinstance(value, tuple) else (value,)
-            items = [item.resolve() if isinstance(item, Path) else item for item in items]
+            given = () if value is True else value if isinstance(value, tuple) else (value,)
+            items = [item.resolve() if isinstance(item, Path) else item for item in given]
             words += [f"--{field.name.replace('_', '-')}", *map(str, items)]
             folders += [item for item in items if isinstance(item, Path)]
     if resources.apptainer is None:

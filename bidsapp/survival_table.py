@@ -63,9 +63,9 @@ def analyze_table(
     figures = survival_figures([analysis])
     write_figures(out, figures)
     write_file(out / "survival.html", survival_page(path.name, analysis, figures, excluded))
-    for row in (*analysis.logrank, *analysis.cox):
-        if row.get("note"):
-            logger.warning("%s", row["note"])
+    for result in (*analysis.logrank, *analysis.cox):
+        if result.get("note"):
+            logger.warning("%s", result["note"])
     logger.info("%d patients, %d rows incomplete: wrote %s", len(frame), len(excluded), out / "survival.html")
 
 

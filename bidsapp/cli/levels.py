@@ -56,7 +56,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     add_criteria(group)
     add_option(group, "--hotspots", action="store_true", help="also write hotspot regions and their features")
-    add_list(group, "--parameter-maps", type=Path, metavar="DIR", help="derivatives with more maps for --hotspots")
+    add_list(group, "--parameter-maps", type=Path, metavar="DIR", help="derivatives with more maps; implies --hotspots")
 
     group = parser.add_argument_group("group level")
     add_option(group, "--reference", type=Path, metavar="DIR", help="reference masks to measure agreement with")
