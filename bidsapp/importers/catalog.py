@@ -20,14 +20,14 @@ class Published:
 
 CATALOG = {
     "hd-glio": Published(
-        "Enhancing tumor and FLAIR abnormality; trained with post-treatment scans. Kickingereder et al. 2019.",
+        "Enhancing tumor and FLAIR abnormality; trained with post-treatment scans.",
         "CC BY 4.0, by a third party's account",
         "https://zenodo.org/record/4014850/files/hd_glio_v2_params.zip",
         "md5:65704898365b11630887389a90c10122",
         Choices(("t1", "t1c", "t2", "flair"), ("flair", "enhancing"), "LAS"),
     ),
     "brats-2024": Published(
-        "All four labels; winner of the BraTS 2024 post-treatment task. Ferreira et al. 2024. A 39.8 GB download.",
+        "All four labels; winner of the BraTS 2024 post-treatment task. A 39.8 GB download.",
         "unknown (its code is MIT)",
         "https://zenodo.org/records/14001262/files/BraTS_2023_2024_code_with_weights.zip",
         "md5:024709c75f1246622c300dfd89fdebd2",
@@ -65,14 +65,14 @@ CATALOG = {
         Choices(labels=("brain",)),
     ),
     "synthstrip": Published(
-        "Brain extraction from any sequence. Hoopes et al. 2022.",
+        "Brain extraction from any sequence.",
         "MIT or CC BY 4.0, by a third party's account",
         "https://surfer.nmr.mgh.harvard.edu/docs/synthstrip/requirements/synthstrip.1.pt",
         "sha256:37417f802196186441aae3e7f385d94f8a98c64a88acaeaa2723af995c653e33",
         Choices(),
     ),
     "hd-bet": Published(
-        "Brain extraction from any sequence. Isensee et al. 2019.",
+        "Brain extraction from any sequence.",
         "CC BY-NC 4.0 (non-commercial), by third parties' accounts",
         "https://zenodo.org/records/14445620/files/release_v1.5.0.zip",
         "md5:f97a36f89f8eb3071ff05c6f9ac66b56",
