@@ -164,5 +164,7 @@ def _quality_row(burden: Mapping[str, Any], record: ExamRecord, to_first: Mappin
         measures.pop("uncertainty", None)
     # Two headers, or a mask and its image, that contradict each other.
     found = doubts(measures) + [(1.0, note) for note in record.notes if "disagree" in note]
+    if burden.get("mask_origin") == "model" and record.phase is None and (burden["cavity_ml"] or 0) >= 1:
+        found.append((1.0, "a cavity was found, but it is not known whether there was surgery: give a timepoint"))
     warnings = "; ".join(warning for doubt, warning in found if doubt >= 1)
     return row | measures | {"doubt": round(min(max(found)[0], FAILED_DOUBT - 1), 2), "warnings": warnings}
