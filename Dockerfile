@@ -14,10 +14,8 @@ RUN python3 -m venv /opt/gliometry \
     && /opt/gliometry/bin/pip install --no-cache-dir --constraint /src/requirements.lock "/src[${EXTRAS}]" \
     && rm -rf /src
 
-# The tunable gives large allocations huge pages, which spares the networks most of their page faults.
 ENV PATH=/opt/gliometry/bin:$PATH \
     LANG=C.UTF-8 \
-    GLIBC_TUNABLES=glibc.malloc.hugetlb=1 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     TEMPLATEFLOW_HOME=/opt/templateflow \
     TEMPLATEFLOW_AUTOUPDATE=0

@@ -32,7 +32,7 @@ HERE = Path(__file__).parent
 
 
 def timed(*words, program=(sys.executable, "-m", "bidsapp")):
-    """Seconds, and the memory in GB of the process with all its workers, every 0.1 s."""
+    """Seconds; the resident GB of the process and all its workers, every 0.1 s; and its output."""
     start = time.perf_counter()
     process = psutil.Popen([*program, *map(str, words)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     memory, ended = [0.0], threading.Event()
@@ -50,7 +50,7 @@ def timed(*words, program=(sys.executable, "-m", "bidsapp")):
     ended.set()
     if process.returncode:
         sys.exit(output)
-    return seconds, memory
+    return seconds, memory, output
 
 
 def show(name, result, more=""):
@@ -86,7 +86,11 @@ def exam(work, options):
             {name: dice(np.isin(ours_mask, labels), np.isin(cpu_mask, labels)) for name, labels in REGIONS.items()},
         )
     peer = timed(bids / "sub-01/anat", program=(sys.executable, HERE / "speed_peer.py"))
-    show("peer stack: 3 ANTs registrations, 8 HD-GLIO passes", peer, f"{peer[0] / ours:.1f} times ours")
+    show(
+        "peer stack: 3 ANTs registrations, 8 HD-GLIO passes",
+        peer,
+        f"{peer[0] / ours:.1f} times ours; {peer[2].splitlines()[-1]}",
+    )
 
 
 def large(work, options):

@@ -22,11 +22,11 @@ from bidsapp.dataset.records import (
 )
 from bidsapp.errors import InputError
 from bidsapp.files import fingerprint, sha256, write_file, write_json
-from bidsapp.imaging.image import Image, volume_ml
+from bidsapp.imaging.image import Image, canonical, volume_ml
 from bidsapp.imaging.intensity import brain_preview, with_zero_background
 from bidsapp.imaging.nifti import encode_image, read_image, read_scan, require_content
 from bidsapp.imaging.registration import Alignment, make_moving, make_target, register
-from bidsapp.imaging.resample import resample_labels
+from bidsapp.imaging.resample import resample, resample_labels
 from bidsapp.imaging.workers import Workers
 from bidsapp.inference.brain import predict_brain
 from bidsapp.inference.manifest import Model
@@ -79,15 +79,26 @@ def _identity(path: Path) -> tuple[str, str]:
     return path.name, sha256(path)
 
 
+def _read_images(exam: Exam, model_mm: float) -> tuple[dict[str, Image], list[str], int]:
+    """The images, the notes on them, and the reference's space code."""
+    images, notes, codes = {}, list(exam.notes), {}
+    for name, path in exam.images.items():
+        scan = read_scan(path)
+        image, codes[name] = with_zero_background(scan.image), scan.space_code
+        # Only the reference is ever needed finer than the model sees, and a 0.5 mm scan takes 350 MB.
+        if name != exam.reference and image.grid.spacing_mm.max() < model_mm / 1.5:
+            image = resample(image, canonical(image).grid.respaced(model_mm))
+        images[name] = image
+        notes += scan.notes
+    return images, notes, codes[exam.reference]
+
+
 def _segment(
     exam: Exam, files: ExamFiles, phase: str | None, supplied: dict[str, list[Path]], key: str, context: Context
 ) -> ExamRecord:
     models, runtime, reference = context.models, context.runtime, exam.reference
-    scans = {name: read_scan(path) for name, path in exam.images.items()}
-    images = {name: with_zero_background(scan.image) for name, scan in scans.items()}
-    notes = [*exam.notes, *(note for scan in scans.values() for note in scan.notes)]
-    head, space_code = images[reference], scans[reference].space_code
-    del scans
+    images, notes, space_code = _read_images(exam, min(models["tumor"].spacing_mm))
+    head = images[reference]
     drawn: dict[str, Model] = {}
 
     brain = given_mask(files.mask("brain"), supplied["brain"], "brain", head, phase)

@@ -96,10 +96,10 @@ def _digest(data: np.ndarray) -> str:
 
 def _read(path: Path, kind: str) -> tuple[Image, str | None]:
     """The voxels, and who drew them: `edited` for a broken stamp, None for no stamp."""
-    scan = read_scan(path)
+    scan = read_scan(path, keep_bytes=True)
     values = scan.image.data
-    labels = np.rint(values).clip(0, 255).astype(np.uint8)
-    if np.abs(values - labels).max() > 0.01:
+    labels = values if values.dtype == np.uint8 else np.rint(values).clip(0, 255).astype(np.uint8)
+    if labels is not values and np.abs(values - labels).max() > 0.01:
         raise InputError(f"{path}: a mask must hold whole numbers from 0 to 255, not intensities or probabilities")
     if kind == "brain" and not labels.any():
         raise InputError(f"{path}: the brain mask is empty")

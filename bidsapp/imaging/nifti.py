@@ -33,16 +33,21 @@ def read_image(path: Path) -> Image:
     return read_scan(path).image
 
 
-def read_scan(path: Path, *, dimensions: int = 3) -> Scan:
-    """Finite float32 voxels with one affine in millimeters. A series of volumes needs `dimensions=4`."""
+def read_scan(path: Path, *, dimensions: int = 3, keep_bytes: bool = False) -> Scan:
+    """Finite float32 voxels with one affine in millimeters. A series of volumes needs `dimensions=4`.
+
+    With `keep_bytes`, a file of plain unsigned bytes, as a mask is, gives those.
+    """
     with _opened(path) as nifti:
         affine, space_code, notes = _geometry(nifti.header)
         shape = _checked_shape(nifti.shape, affine, dimensions)
         if nifti.get_data_dtype().kind not in "uif":
             raise ValueError("its voxels are color or complex values")
-        data = nifti.get_fdata(dtype=np.float32).reshape(shape, order="F")
-        nifti.dataobj.file_like.read(1)  # gzip checks its sum only at the end
-    if not (finite := np.isfinite(data)).all():
+        stored = nifti.dataobj
+        plain = keep_bytes and (stored.dtype, stored.slope, stored.inter) == (np.uint8, 1, 0)
+        data = np.asarray(stored, np.uint8 if plain else np.float32).reshape(shape, order="F")
+        stored.file_like.read(1)  # gzip checks its sum only at the end
+    if stored.dtype.kind == "f" and not (finite := np.isfinite(data)).all():
         data = np.where(finite, data, np.float32(0))
     description = nifti.header["descrip"].item().decode(errors="replace")
     return Scan(Image(data, affine), space_code, description, tuple(f"{path.name}: {note}" for note in notes))

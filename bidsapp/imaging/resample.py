@@ -4,13 +4,16 @@ import numpy as np
 from nibabel.affines import apply_affine
 from scipy import ndimage, sparse
 
-from bidsapp.imaging.image import Box, Grid, Image
+from bidsapp.imaging.image import Box, Grid, Image, cropped
 
 TOLERANCE_VOXELS = 0.01
 
 
 def resample(image: Image, grid: Grid) -> Image:
     """Linear interpolation as float32, averaging where the grid is coarser. Zero outside the image."""
+    if image.data.dtype == bool:
+        # Spares converting the empty part of a large mask.
+        image = cropped(image, 2 * max(*grid.spacing_mm, *image.grid.spacing_mm))
     to_source = np.linalg.solve(image.affine, grid.affine)
     if (axes := _parallel_axes(to_source, grid.shape)) is not None:
         return Image(_along_axes(image.data.transpose(axes), to_source[axes], grid.shape, nearest=False), grid.affine)
