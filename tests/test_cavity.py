@@ -17,9 +17,9 @@ BALL, RING = RADIUS < 8, (RADIUS >= 8) & (RADIUS < 11)
 FLUID = {"t1c": 0.3, "t2": 2.2}
 
 
-def settled(phase, levels=FLUID, *, label=NECROSIS, wall=False, model=MODEL):
+def settled(phase, levels=FLUID, *, label=NECROSIS, wall=False, cavity=False, model=MODEL):
     """The labels that a ball ends with, given its intensities as multiples of the brain's."""
-    labels = Image((label * BALL + ENHANCING * wall).astype(np.uint8), np.eye(4))
+    labels = Image((label * BALL + ENHANCING * wall + CAVITY * cavity).astype(np.uint8), np.eye(4))
     # Its outermost millimeter is mixed with brain.
     images = {name: np.where(RADIUS < 7, 80 * level, 80).astype(np.float32) for name, level in levels.items()}
     result = settle_cavity(labels, images, np.ones(BALL.shape, bool), labels.grid, phase, model).data
@@ -34,6 +34,10 @@ def test_open_fluid_after_surgery_is_a_cavity_up_to_its_edge(levels):
 
 def test_a_nodule_on_the_wall_does_not_make_it_necrosis():
     assert settled("after", wall=RING & (OFFSETS[0] > 4)) == {CAVITY}
+
+
+def test_a_necrotic_recurrence_that_abuts_the_cavity_stays():
+    assert settled("after", wall=RING & (OFFSETS[0] < 6), cavity=~BALL & (OFFSETS[0] >= 6)) == {NECROSIS}
 
 
 def test_ring_enclosed_necrosis_stays():

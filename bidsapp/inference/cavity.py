@@ -33,10 +33,10 @@ def settle_cavity(
     if "t2" in images:
         t2 = relative("t2")
         fluid &= (t2 > FLUID_T2_ABOVE) | (t2 == 0)
-    hollow = (data == NECROSIS) | (data == CAVITY)
-    open_necrosis = (data == NECROSIS) & ~enclosed_parts(
-        hollow, data == ENHANCING, labels.grid.spacing_mm, ENCLOSED_SHARE
-    )
+    open_necrosis = data == NECROSIS
+    # By itself, as in a recurrence that abuts the cavity; or together with the cavity that it lies in.
+    for hollow in (data == NECROSIS, (data == NECROSIS) | (data == CAVITY)):
+        open_necrosis &= ~enclosed_parts(hollow, data == ENHANCING, labels.grid.spacing_mm, ENCLOSED_SHARE)
     # Whole parts change, since a cavity's edge is mixed with brain and would be left as a shell of necrosis.
     parts, count = components(open_necrosis, diagonal=False)
     mostly_fluid = 2 * np.bincount(parts[fluid], minlength=count + 1) > np.bincount(parts.ravel())

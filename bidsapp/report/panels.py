@@ -41,7 +41,8 @@ def gray(image: Image, grid: Grid, brain: Image) -> np.ndarray:
     """The slice from 0 to 255, windowed on the brain in it."""
     values = resample(image, grid).data[..., 0]
     inside = values[resample_labels(brain, grid).data[..., 0] > 0]
-    top = np.percentile(inside, 99.5) * 1.05 if inside.size else values.max()
+    # The floor keeps the brain equally gray from visit to visit, whether or not anything enhances.
+    top = max(np.percentile(inside, 99.5), 1.8 * np.median(inside)) * 1.05 if inside.size else values.max()
     return (values * (255 / top if top > 0 else 0)).clip(0, 255).astype(np.uint8)
 
 
