@@ -24,8 +24,8 @@ lock:
 	.venv/bin/python $(INSTALL) --editable .
 	touch $@
 
-# The peers are test oracles only, and their own pins would fight ours.
+# The peers are test oracles only, and their own pins would fight ours. Outside CI, tests skip a peer that did not build.
 .venv/tools: .venv/installed $(wildcard tests/peers-*.txt)
 	.venv/bin/python $(INSTALL) --editable ".[dev,hotspots,recurrence,train]"
-	for peers in $(wildcard tests/peers-*.txt); do .venv/bin/python -m pip install --quiet --no-deps -r $$peers || exit 1; done
+	for peers in $(wildcard tests/peers-*.txt); do .venv/bin/python -m pip install --quiet --no-deps -r $$peers || [ -z "$$CI" ] || exit 1; done
 	touch $@

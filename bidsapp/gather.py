@@ -9,7 +9,7 @@ from bidsapp.cohort.cases import Case
 from bidsapp.dataset.clinical import RowsById, read_patient
 from bidsapp.dataset.layout import SubjectFiles, exclusive
 from bidsapp.dataset.measures import Rows, read_measures, with_measures
-from bidsapp.dataset.records import mask_hashes, read_subject_record, usable_record
+from bidsapp.dataset.records import mask_hashes, read_subject_record, usable_record, write_subject_record
 from bidsapp.dataset.review import Marks, mark_of, rejections
 from bidsapp.errors import InputError
 from bidsapp.files import fingerprint
@@ -90,6 +90,8 @@ def _measure_again(files: SubjectFiles, patient: Patient, spaces: list[str], mar
     records = {name: record for name in names if (record := usable_record(files.exam(name)))}
     template = load_template(*spaces) if spaces else None
     with exclusive(files.root, files.subject), closing(Workers(settings.nprocs)) as workers:
+        # Without its key the subject counts as unfinished, even if the edit is later undone.
+        write_subject_record(files, output_spaces=spaces)
         measure_subject(
             files, patient, records, settings.criteria, workers, template, rejections(marks, files.subject, names)
         )

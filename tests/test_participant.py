@@ -125,6 +125,15 @@ def test_an_edited_mask_is_measured_and_never_overwritten(root, capsys):
     assert "has changed since" in table(root, "qc")[1]["warnings"]
 
 
+def test_an_edit_that_the_group_level_saw_can_be_undone(root):
+    before, original = table(root, "burden"), (root / "out" / MASK).read_bytes()
+    erase_enhancement(root / "out" / MASK)
+    assert run(*arguments(root, "group")) == 0
+    (root / "out" / MASK).write_bytes(original)
+    assert run(*arguments(root)) == 0
+    assert table(root, "burden") == before
+
+
 def test_a_blank_sequence_is_left_out_and_a_session_without_anatomy_is_no_failure(tmp_path):
     flair = add_exam(tmp_path, "sub-01", "ses-1", sequences=["t1c", "flair"]).images["flair"]
     write_file(next(tmp_path.glob("bids/sub-01/*/anat/*FLAIR*")), encode_image(flair.with_data(flair.data * 0)))

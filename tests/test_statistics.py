@@ -68,6 +68,14 @@ def test_too_few_events_give_a_statement(tmp_path):
     assert read_tsv(tmp_path / "out/excluded.tsv") == [{"line": "6", "analysis": "all", "reason": "os_days missing"}]
 
 
+@pytest.mark.parametrize(
+    ("cells", "sizes"), [("+ - - +", [2, 2]), ("a - b b", [1, 2]), ("GTR gtr. STR \uff33TR", [2, 2])]
+)
+def test_groups_as_people_type_them(tmp_path, cells, sizes):
+    table = write_text_table(tmp_path / "t.tsv", "os_days event arm", *(f"5 1 {cell}" for cell in cells.split()))
+    assert [int(row["n"]) for row in survival(table, tmp_path / "out", "--by", "arm")["kaplan_meier"]] == sizes
+
+
 def test_events_coded_1_and_2_are_refused(tmp_path):
     survival(write_text_table(tmp_path / "t.tsv", "os_days event", "5 1", "9 2"), tmp_path / "out", code=65)
 

@@ -1,5 +1,6 @@
 """Table columns as variables of a survival model."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -23,14 +24,18 @@ def read_covariates(rows: Mapping[str, Row], columns: Sequence[str]) -> pd.DataF
 
 
 def read_categories(rows: Mapping[str, Row], column: str) -> pd.Series:
-    """Cells that differ only in letter case, or in how a number is written, are one category."""
+    """Cells that differ only in case, Unicode form, a final period or how a number is written are one category."""
     cells = {
         key: f"{row.number(column):g}" if NUMBER.fullmatch(cell) else cell
         for key, row in rows.items()
         if (cell := row.text(column))
     }
-    spellings = {cell.lower(): cell for cell, _ in reversed(Counter(cells.values()).most_common())}
+    spellings = {_spoken(cell): cell for cell, _ in reversed(Counter(cells.values()).most_common())}
     if len(spellings) > MAX_LEVELS:
         cause = f"one of {len(spellings)} different values; a category may have at most {MAX_LEVELS}"
         raise rows[next(iter(cells))].error(column, cause)
-    return pd.Series({key: spellings[cell.lower()] for key, cell in cells.items()}, index=list(rows), dtype=object)
+    return pd.Series({key: spellings[_spoken(cell)] for key, cell in cells.items()}, index=list(rows), dtype=object)
+
+
+def _spoken(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).casefold().rstrip(".")

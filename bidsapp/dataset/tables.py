@@ -67,6 +67,11 @@ class Table:
         }
 
     @cached_property
+    def signed(self) -> set[str]:
+        """The columns with a cell `+`, where `-` is a negative result and not a missing one."""
+        return {name for name, cells in zip(self.columns, zip(*self.cells.values())) if "+" in cells}
+
+    @cached_property
     def day_first(self) -> set[bool]:
         """The orders of day and month that the table's dates prove."""
         dates = [match for cells in self.cells.values() for cell in cells if (match := YEAR_LAST.match(cell))]
@@ -86,7 +91,7 @@ class Row:
 
     def text(self, column: str) -> str | None:
         cell = self.cells.get(column, "")
-        return None if cell.lower() in MISSING else cell
+        return None if cell.lower() in MISSING and not (cell == "-" and column in self.table.signed) else cell
 
     def required(self, column: str) -> str:
         if (cell := self.text(column)) is None:

@@ -116,9 +116,9 @@ def _agreed(rows: list[Row], column: str, read: Reader) -> Any:
 def _idh_mutant(row: Row, column: str) -> bool | None:
     """Labs word this in many ways, and it is a covariate too, so a word that says neither is unknown."""
     text = (row.text(column) or "").lower()
-    if re.search(r"wild|wt|neg|^(no|non|not|un)\W*mut", text):
+    if re.search(r"^-$|wild|wt|neg|^(no|non|not|un)\W*mut", text):
         return False
-    return True if re.search(r"mut|pos|r132|r172", text) else YES_NO.get(text)
+    return True if re.search(r"^\+$|mut|pos|r132|r172", text) else YES_NO.get(text)
 
 
 def _visit(session_id: str, row: Row | None, day: float | None) -> Visit:
