@@ -1,5 +1,6 @@
 """One exam: images in, masks and pictures out."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,8 +9,8 @@ import numpy as np
 from bidsapp import __version__
 from bidsapp.context import Context
 from bidsapp.dataset.exams import Exam
-from bidsapp.dataset.layout import MASKS, ExamFiles, sidecar
-from bidsapp.dataset.masks import Mask, find_supplied, given_mask, read_saved, write_mask
+from bidsapp.dataset.layout import MASKS, ExamFiles
+from bidsapp.dataset.masks import Mask, find_supplied, given_mask, write_exam_masks
 from bidsapp.dataset.records import (
     ExamRecord,
     forget_exam,
@@ -22,7 +23,7 @@ from bidsapp.dataset.records import (
 )
 from bidsapp.errors import InputError
 from bidsapp.files import fingerprint, sha256, write_file, write_json
-from bidsapp.imaging.image import Image, canonical, volume_ml
+from bidsapp.imaging.image import Image, canonical
 from bidsapp.imaging.intensity import brain_preview, with_zero_background
 from bidsapp.imaging.nifti import encode_image, read_image, read_scan, require_content
 from bidsapp.imaging.registration import Alignment, make_moving, make_target, register
@@ -34,6 +35,8 @@ from bidsapp.inference.tumor import Stack, make_stack, predict_tumor
 from bidsapp.labels import SEQUENCE_TITLES
 from bidsapp.measure.quality import cut_area_cm2, sequence_measures
 from bidsapp.report.exam_panels import exam_panels
+
+logger = logging.getLogger(__name__)
 
 
 def process_exam(exam: Exam, files: ExamFiles, phase: str | None, context: Context) -> tuple[ExamRecord, bool]:
@@ -99,73 +102,59 @@ def _segment(
     models, runtime, reference = context.models, context.runtime, exam.reference
     images, notes, space_code = _read_images(exam, min(models["tumor"].spacing_mm))
     head = images[reference]
-    drawn: dict[str, Model] = {}
+    kinds = list(MASKS) if reference == "t1c" else ["brain"]
+    masks = {kind: mask for kind in kinds if (mask := given_mask(files.mask(kind), supplied[kind], kind, head, phase))}
+    drawn = [kind for kind in kinds if kind not in masks]
 
-    brain = given_mask(files.mask("brain"), supplied["brain"], "brain", head, phase)
-    if brain is None:
-        try:
-            image, stripped = predict_brain(head, models["brain"], runtime)
-        except InputError as error:
-            raise InputError(f"{exam.images[reference]}: {error}") from error
-        brain, drawn["brain"] = Mask(image, "model"), models["brain"]
-        notes += ["the skull was already stripped, so the brain mask is the image's own outline"] * stripped
+    if "brain" in drawn:
+        masks = {"brain": _draw_brain(head, exam.images[reference], context)} | masks
+    brain = masks["brain"].image
 
-    alignments = align_sequences(images, reference, brain.image, context.workers)
-    transforms = {reference: np.eye(4)} | {
-        name: fit.moving_to_fixed for name, fit in alignments.items() if not fit.failed
-    }
-    aligned = {name: images[name].moved(transform) for name, transform in transforms.items()}
+    alignments = align_sequences(images, reference, brain, context.workers)
+    fitted = {name: fit.moving_to_fixed for name, fit in alignments.items() if not fit.failed}
+    aligned = {reference: head} | {name: images[name].moved(transform) for name, transform in fitted.items()}
     notes += [
         f"{exam.images[name].name} could not be aligned, and was left out" for name in images if name not in aligned
     ]
-    stack = make_stack(aligned, brain.image, models["tumor"].spacing_mm)
-    quality = {"cut_cm2": cut_area_cm2(brain.image), "brain_ml": volume_ml(brain.image)}
+    stack = make_stack(aligned, brain, models["tumor"].spacing_mm)
+    quality = {"cut_cm2": cut_area_cm2(brain)}
     if alignments:
         quality["registration"] = min(fit.sharpness for fit in alignments.values())
         quality["motion_mm"] = max(fit.motion_mm for fit in alignments.values())
 
-    masks = {"brain": brain}
-    if reference == "t1c":
-        tumor = given_mask(files.mask("tumor"), supplied["tumor"], "tumor", head, phase)
-        if tumor is None:
-            if lacking := [SEQUENCE_TITLES[name] for name in models["tumor"].required if name not in aligned]:
-                raise InputError(f"{exam.images[reference].parent}: {models['tumor'].name} needs {', '.join(lacking)}")
-            segmentation = predict_tumor(stack, brain.image, phase, models["tumor"], runtime)
-            tumor, drawn["tumor"] = Mask(segmentation.labels, "model"), models["tumor"]
-            quality["uncertainty"] = segmentation.uncertainty
-        masks["tumor"] = tumor
-    elif files.mask("tumor").exists() and read_saved(files.mask("tumor"), "tumor").origin != "edited":
-        # It came from a post-contrast image that is no longer this session's.
-        sidecar(files.mask("tumor")).unlink(missing_ok=True)
-        files.mask("tumor").unlink()
-    labels = masks["tumor"].image if "tumor" in masks else None
-    lesion = resample_labels(labels, stack.grid).data > 0 if labels else np.zeros_like(stack.brain)
+    if "tumor" in drawn:
+        if lacking := [SEQUENCE_TITLES[name] for name in models["tumor"].required if name not in aligned]:
+            raise InputError(f"{exam.images[reference].parent}: {models['tumor'].name} needs {', '.join(lacking)}")
+        segmentation = predict_tumor(stack, brain, phase, models["tumor"], runtime)
+        masks["tumor"], quality["uncertainty"] = Mask(segmentation.labels, "model"), segmentation.uncertainty
+    tumor = masks["tumor"].image if "tumor" in masks else None
+    lesion = resample_labels(tumor, stack.grid).data > 0 if tumor else np.zeros_like(stack.brain)
     quality |= sequence_measures(stack.images, stack.brain, lesion, stack.grid.spacing_mm)
 
-    drawn_on, previous = sha256(exam.images[reference]), read_record(files)
-    if previous and previous.drawn_on not in ("", drawn_on) and any(mask.origin == "edited" for mask in masks.values()):
+    notes += [note for mask in masks.values() for note in mask.notes]
+    drawn_on, previous = sha256(exam.images[reference]), read_record(files) or ExamRecord()
+    if previous.drawn_on not in ("", drawn_on) and any(mask.origin == "edited" for mask in masks.values()):
         notes.append(f"the edited mask and the image may disagree: {exam.images[reference].name} has changed since")
         drawn_on = previous.drawn_on
+    for kind in (kind for kind in drawn if previous.origins.get(kind) == "supplied"):
+        logger.warning("%s: no longer supplied by --derivatives, so the network's replaces it", files.mask(kind))
+
     forget_exam(files)
-    for kind, mask in masks.items():
-        notes += mask.notes
-        if mask.origin != "edited":
-            write_mask(files.mask(kind), mask, space_code)
-    for name in aligned.keys() - {reference}:
-        write_transforms(files, name, reference, transforms[name])
-    write_file(files.preview, encode_image(brain_preview(head, brain.image), space_code=space_code))
-    shown = {name: aligned.get(name, image) for name, image in images.items()}
-    write_json(files.panels, exam_panels(shown, reference, brain.image, labels))
+    write_exam_masks(files, masks, space_code)
+    for name, transform in fitted.items():
+        write_transforms(files, name, reference, transform)
+    write_file(files.preview, encode_image(brain_preview(head, brain), space_code=space_code))
+    write_json(files.panels, exam_panels(images | aligned, reference, brain, tumor))
     record = ExamRecord(
         key=key,
         phase=phase,
         reference=reference,
         sources={name: path.relative_to(context.settings.bids_dir).as_posix() for name, path in exam.images.items()},
-        to_reference={name: transform.tolist() for name, transform in transforms.items()},
+        to_reference={name: transform.tolist() for name, transform in ({reference: np.eye(4)} | fitted).items()},
         origins={kind: mask.origin for kind, mask in masks.items()},
         drawn_on=drawn_on,
         mask_hashes=mask_hashes(files),
-        models={kind: _provenance(model) for kind, model in drawn.items()},
+        models={kind: _provenance(models[kind]) for kind in drawn},
         device=runtime.device if drawn else None,
         space_code=space_code,
         slice_mm=round(float(head.grid.spacing_mm.max()), 1),
@@ -176,6 +165,15 @@ def _segment(
     write_exam_sidecars(files, record, supplied)
     write_record(files, record)
     return record
+
+
+def _draw_brain(head: Image, path: Path, context: Context) -> Mask:
+    try:
+        image, stripped = predict_brain(head, context.models["brain"], context.runtime)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    note = "the skull was already stripped, so the brain mask is the image's own outline"
+    return Mask(image, "model", (note,) if stripped else ())
 
 
 def _flair_usable(stack: Stack, lesion: np.ndarray) -> bool:

@@ -6,14 +6,14 @@ does not fit its stamp was edited. That needs no second file, so no kill between
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from bidsapp.dataset.exams import inherited, niftis
-from bidsapp.dataset.layout import FORMAT_VERSION, ExamFiles
+from bidsapp.dataset.layout import FORMAT_VERSION, ExamFiles, sidecar
 from bidsapp.dataset.tables import read_table
 from bidsapp.errors import InputError
 from bidsapp.files import write_file
@@ -44,6 +44,18 @@ class Mask:
 def write_mask(path: Path, mask: Mask, space_code: int) -> None:
     stamp = f"gliometry {FORMAT_VERSION} {mask.origin} {_digest(mask.image.data)}"
     write_file(path, encode_image(mask.image, space_code=space_code, description=stamp))
+
+
+def write_exam_masks(files: ExamFiles, masks: Mapping[str, Mask], space_code: int) -> None:
+    """An edited mask is neither overwritten nor removed."""
+    for kind, mask in masks.items():
+        if mask.origin != "edited":
+            write_mask(files.mask(kind), mask, space_code)
+    path = files.mask("tumor")
+    if "tumor" not in masks and path.exists() and read_saved(path, "tumor").origin != "edited":
+        # It came from a post-contrast image that is no longer this session's.
+        sidecar(path).unlink(missing_ok=True)
+        path.unlink()
 
 
 def read_saved(path: Path, kind: str) -> Mask:
