@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from bidsapp.errors import InputError
 from bidsapp.imaging.ants_calls import Stage, fit_linear
-from bidsapp.imaging.image import Image, bounding_box, cropped, points_mm
+from bidsapp.imaging.image import Image, bounding_box, cropped, points_mm, volume_ml
 from bidsapp.imaging.morphology import distance_mm
 from bidsapp.imaging.resample import resample
 from bidsapp.imaging.transforms import displacement_mm, translation
@@ -53,7 +53,7 @@ def make_moving(image: Image) -> Image:
 
 
 def register(target: Target, moving: Image, *, affine: bool = False) -> Alignment:
-    """Align `moving` (from `make_moving`) with the target, rigidly unless `affine`. Run it in a worker."""
+    """Align `moving` (from `make_moving`) with the target, in a worker: rigidly, or two bare brains by `affine`."""
     points = points_mm(target.mask)
     rng = np.random.default_rng(0)
     # Off the voxel centers, so that no transform gains by escaping interpolation.
@@ -70,7 +70,10 @@ def register(target: Target, moving: Image, *, affine: bool = False) -> Alignmen
 
     # The header's position comes first; centers of mass are for scans whose coordinates are unrelated.
     header = np.eye(4)
-    starts = [header, translation(_center_mm(target.image) - _center_mm(moving))]
+    # A template can be half as large again as a brain, which is too far for the fit alone.
+    scale = (volume_ml(target.image) / volume_ml(moving)) ** (1 / 3) if affine else 1
+    sized = translation(_center_mm(target.image)) @ np.diag([scale] * 3 + [1]) @ translation(-_center_mm(moving))
+    starts = [sized] if affine else [header, sized]
     results = [header]
     for start in sorted(starts, key=information, reverse=True):
         try:
