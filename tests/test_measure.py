@@ -11,6 +11,7 @@ from bidsapp.imaging.image import Image
 from bidsapp.measure.diameters import slice_diameters
 from bidsapp.measure.lesions import find_lesions
 from bidsapp.measure.overlap import dice, hd95_mm
+from bidsapp.measure.quality import cut_area_cm2
 from bidsapp.measure.tracking import track_lesions
 from bidsapp.measure.volumes import tumor_volumes
 
@@ -148,6 +149,14 @@ def test_volumes():
     )
     expected = {"necrosis_ml": 1, "flair_ml": 2, "enhancing_ml": 3, "cavity_ml": 4, "nonenhancing_ml": 3, "whole_ml": 6}
     assert tumor_volumes(labels) == expected
+
+
+def test_a_cut_is_found_at_the_edge_of_the_image_or_inside_it():
+    inside = np.linalg.norm(np.indices((80, 80, 80)) - 39.5, axis=0) < 35
+    whole = Image(inside, np.diag([2.0, 2, 2, 1]))
+    assert cut_area_cm2(whole) == 0
+    for cut in (whole.with_data(inside[..., :40]), whole.with_data(inside & (np.arange(80) < 40))):
+        assert cut_area_cm2(cut) == pytest.approx(np.pi * 7**2, rel=0.02)
 
 
 def bar(start, stop, y=0):

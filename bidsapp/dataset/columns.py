@@ -99,7 +99,7 @@ QUALITY_MEASURES = {
     "motion_mm": "The largest mean motion that registration corrected.",
     "session_registration": "Sharpness of the alignment with the subject's first scan.",
     "coverage": "The share of the brain in the sequence that covers least.",
-    "cut_cm2": "The area of brain on the faces of the field of view.",
+    "cut_cm2": "The area of brain that the field of view cuts through.",
     "brain_ml": BURDEN["brain_ml"],
     "similarity": "The highest correlation between two sequences in the brain.",
     "t1c_rim": "The brain's rim over its depth on the post-contrast T1; above 1 suggests T2 weighting.",

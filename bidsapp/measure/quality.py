@@ -6,9 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from bidsapp.imaging.image import Image
+from bidsapp.imaging.image import Image, bounding_box
 from bidsapp.imaging.morphology import distance_mm
-from bidsapp.imaging.registration import DOUBTFUL_SHARPNESS
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,12 @@ class Check:
         return excess if excess <= 1 else 2 - 1 / excess
 
 
-# The limits on intensities come from the tumor model's 64 training cases, as they are and with sequences swapped.
+# Limits on intensities and registration come from the tumor model's training cases, as they are and with images
+# swapped between sequences and between patients.
 CHECKS = (
     Check("uncertainty", 0.1, 0.25, None, "the network is unsure of {:.0%} of the tumor"),
-    Check("registration", 0.45, 0.3, DOUBTFUL_SHARPNESS, "a sequence may be out of line (sharpness {:.2f})"),
-    Check("session_registration", 0.4, 0.25, DOUBTFUL_SHARPNESS, "may be out of line with the first scan ({:.2f})"),
+    Check("registration", 0.45, 0.33, 0.3, "a sequence may be out of line (sharpness {:.2f})"),
+    Check("session_registration", 0.45, 0.3, 0.27, "may be out of line with the first scan ({:.2f})"),
     Check("coverage", 1, 0.93, 0.85, "a sequence covers only {:.0%} of the brain"),
     Check("cut_cm2", 3, 25, 50, "the field of view cuts through {:.0f} cm2 of brain"),
     Check("brain_ml", 1250, 1000, 850, "the brain mask is small: {:.0f} mL"),
@@ -52,10 +52,15 @@ def doubts(measures: Mapping[str, float | None]) -> list[tuple[float, str]]:
 
 
 def cut_area_cm2(brain: Image) -> float:
-    """The area of brain on the faces of the field of view."""
-    grid = brain.grid
-    counts = [np.count_nonzero(np.moveaxis(brain.data, axis, 0)[[0, -1]]) for axis in range(3)]
-    return float((counts * (grid.voxel_ml * 10 / grid.spacing_mm)).sum())
+    """The area where the brain ends on a face of the field of view, or on a flat that no whole brain has."""
+    grid, box, total = brain.grid, bounding_box(brain.data), 0.0
+    for axis, (side, spacing_mm) in enumerate(zip(box, grid.spacing_mm)):
+        slices = np.moveaxis(brain.data[box], axis, 0)
+        for end, on_face in ((0, side.start == 0), (-1, side.stop == grid.shape[axis])):
+            area_cm2 = np.count_nonzero(slices[end]) * grid.voxel_ml * 10 / spacing_mm
+            # The last slice through a rounded brain grows with the slice's thickness.
+            total += area_cm2 if on_face or area_cm2 > 25 + 5 * spacing_mm else 0
+    return float(total)
 
 
 def sequence_measures(
