@@ -11,7 +11,7 @@ class InputError(ValueError):
 
 def require_extra(extra: str, *modules: str) -> None:
     if missing := [name for name in modules if importlib.util.find_spec(name) is None]:
-        raise InputError(f"{', '.join(missing)} is not installed; in the source folder, run: pip install '.[{extra}]'")
+        raise InputError(f"this needs {', '.join(missing)}: in gliometry's source folder, run pip install '.[{extra}]'")
 
 
 def report_failure(name: str, error: Exception) -> str:

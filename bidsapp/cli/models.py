@@ -6,8 +6,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from bidsapp.cli.options import add_list, add_option
-from bidsapp.cli.train import require_train_extra
-from bidsapp.errors import InputError
+from bidsapp.errors import InputError, require_extra
 from bidsapp.importers.catalog import CATALOG
 from bidsapp.importers.choices import Choices
 from bidsapp.labels import LABELS, SEQUENCES
@@ -86,7 +85,7 @@ def _fetch(arguments: argparse.Namespace) -> None:
 
 
 def _import(arguments: argparse.Namespace) -> None:
-    require_train_extra()
+    require_extra("train", "torch", "monai")
     from bidsapp.importers.convert import import_model
 
     given = {field.name: value for field in fields(Choices) if (value := getattr(arguments, field.name))}

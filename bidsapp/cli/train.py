@@ -3,11 +3,10 @@
 import argparse
 import logging
 import shutil
-from importlib.util import find_spec
 from pathlib import Path
 
 from bidsapp.cli.options import add_list, add_nprocs, add_option, positive
-from bidsapp.errors import InputError
+from bidsapp.errors import InputError, require_extra
 from bidsapp.training.recipe import FILTERS, RATE_FINE_TUNING, RATE_FROM_SCRATCH, SPACING_MM, STEPS, Machine, Recipe
 
 WORK = "training-work"
@@ -85,11 +84,6 @@ def _share(text: str) -> float:
     return value
 
 
-def require_train_extra() -> None:
-    if missing := [name for name in ("torch", "monai", "onnx") if find_spec(name) is None]:
-        raise InputError(f"this needs {', '.join(missing)}: in gliometry's source folder, run pip install '.[train]'")
-
-
 def recipe_from(arguments: argparse.Namespace) -> Recipe:
     if arguments.start and (arguments.cascade or arguments.spacing_mm or arguments.filters):
         raise InputError("--from keeps its model's network, so --cascade, --spacing-mm and --filters do not apply")
@@ -119,7 +113,7 @@ def recipe_from(arguments: argparse.Namespace) -> Recipe:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    require_train_extra()
+    require_extra("train", "torch", "monai")
     recipe = recipe_from(arguments)
     import torch
     from filelock import FileLock, Timeout
