@@ -11,7 +11,7 @@ from bidsapp.cohort.agreement import icc, mean_interval
 from bidsapp.dataset.clinical import NO_SESSION
 from bidsapp.dataset.exams import find_sessions
 from bidsapp.dataset.layout import MASKS, ExamFiles
-from bidsapp.dataset.masks import find_supplied, holds_masks, read_saved, read_supplied
+from bidsapp.dataset.masks import find_supplied, read_saved, read_supplied, require_masks
 from bidsapp.dataset.records import read_record
 from bidsapp.errors import InputError
 from bidsapp.imaging.image import Grid, bounding_box
@@ -49,8 +49,7 @@ SUMMARY_COLUMNS = {
 
 def score_run(output_root: Path, reference_root: Path, subjects: Sequence[str]) -> Rows:
     """A row for each session and region that both the run and the reference have a mask of."""
-    if not holds_masks(reference_root):
-        raise InputError(f"{reference_root}: no *_desc-tumor_dseg or *_desc-brain_mask image in its sub-* folders")
+    require_masks(reference_root)
     if reference_root.resolve() == output_root.resolve():
         raise InputError(f"{reference_root}: a run cannot be its own reference")
     rows = []

@@ -14,7 +14,7 @@ from bidsapp.dataset.clinical import NO_SESSION, read_participants, read_patient
 from bidsapp.dataset.exams import check_description, find_exam, find_subjects, imaged_sessions, read_filters
 from bidsapp.dataset.finished import has_outputs, options_key
 from bidsapp.dataset.layout import MASKS, SubjectFiles, check_output_folder, exclusive, write_dataset_files
-from bidsapp.dataset.masks import holds_masks
+from bidsapp.dataset.masks import require_masks
 from bidsapp.dataset.records import (
     ExamRecord,
     mask_hashes,
@@ -87,8 +87,7 @@ def _check_selection(settings: Settings, subjects: list[str]) -> None:
         if absent and not (found and settings.participant_label):
             raise InputError(f"{settings.bids_dir}: no chosen subject has a session {', '.join(absent)}")
     for root in settings.derivatives:
-        if not holds_masks(root):
-            raise InputError(f"{root}: no *_desc-tumor_dseg or *_desc-brain_mask image in its sub-* folders")
+        require_masks(root)
 
 
 def _run_subject(subject: str, context: Context, pool: Executor) -> int:

@@ -9,6 +9,7 @@ from bidsapp.cli.options import add_list, add_option
 from bidsapp.errors import InputError, require_extra
 from bidsapp.importers.catalog import CATALOG
 from bidsapp.importers.choices import Choices
+from bidsapp.inference.manifest import find_model_folders, load_model, valid_axes
 from bidsapp.labels import LABELS, SEQUENCES
 
 
@@ -48,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _orientation(text: str) -> str:
-    if sorted("RLAPSI".find(code) // 2 for code in text) != [0, 1, 2]:
+    if not valid_axes(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not one letter each of R or L, A or P, and S or I")
     return text
 
@@ -59,8 +60,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _list(arguments: argparse.Namespace) -> None:
-    from bidsapp.inference.manifest import find_model_folders, load_model
-
     print("Bundled:")
     for model in map(load_model, find_model_folders([]).values()):
         caution = "; not validated on real post-operative scans" * (not model.validated_after_surgery)

@@ -66,14 +66,15 @@ def read_saved(path: Path, kind: str) -> Mask:
     return Mask(image, origin or "edited")
 
 
-def holds_masks(root: Path) -> bool:
+def require_masks(root: Path) -> None:
     patterns = [
         f"{folder}/anat/sub-{name}.nii*"
         for folder in ("sub-*", "sub-*/ses-*")
         for names in PATTERNS.values()
         for name in names
     ]
-    return any(next(root.glob(pattern), None) for pattern in patterns)
+    if not any(next(root.glob(pattern), None) for pattern in patterns):
+        raise InputError(f"{root}: no *_desc-tumor_dseg or *_desc-brain_mask image in its sub-* folders")
 
 
 def find_supplied(roots: Sequence[Path], files: ExamFiles, kind: str) -> list[Path]:

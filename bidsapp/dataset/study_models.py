@@ -8,7 +8,7 @@ from typing import Any
 from bidsapp import __version__
 from bidsapp.dataset.columns import Columns, write_described
 from bidsapp.errors import InputError
-from bidsapp.files import write_file, write_json
+from bidsapp.files import fingerprint, write_file, write_json
 from bidsapp.inference.manifest import FORMAT_VERSION, MANIFEST, read_manifest
 
 MODEL_FILES = {"catboost": "model.cbm", "lightgbm": "model.txt"}  # all others are JSON
@@ -39,6 +39,11 @@ def read_study_model(folder: Path, task: str, kinds: Mapping[str, Any]) -> tuple
         if not isinstance(manifest.get(key), kind):
             raise InputError(f"{folder / MANIFEST}: {key} is missing or of the wrong type")
     return manifest, (folder / next(iter(manifest["files"]))).read_bytes()
+
+
+def model_title(manifest: Mapping[str, Any]) -> str:
+    """The name and a digest, as tables and reports give them."""
+    return f"{manifest['name']} {fingerprint(manifest)[:8]}"
 
 
 def write_results(folder: Path, **tables: tuple[Iterable[Mapping[str, Any]], Columns]) -> None:

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from bidsapp.dataset.hotspot_tables import LABELS, REGION_SETS, Feature, Session
-from bidsapp.dataset.study_models import read_study_model
+from bidsapp.dataset.study_models import model_title, read_study_model
 from bidsapp.errors import InputError
-from bidsapp.files import fingerprint
 from bidsapp.recurrence.trees import mean_of_trees
 
 TASK = "hotspots"
@@ -36,7 +35,7 @@ class Model:
 
 def read_model(folder: Path) -> Model:
     manifest, content = read_study_model(folder, TASK, {"summary": str})
-    name = f"{manifest['name']} {fingerprint(manifest)[:8]}"
+    name = model_title(manifest)
     try:
         features = [Feature(*feature) for feature in manifest["features"]]
         model = Model(name, manifest["summary"], features, json.loads(content))

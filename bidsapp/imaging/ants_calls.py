@@ -17,6 +17,11 @@ SEED = 1
 Stage = tuple[str, str, str, float]
 
 
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """For the files that ANTs insists on writing; under --work-dir if that was given."""
+    return tempfile.TemporaryDirectory(prefix="gliometry-", dir=os.environ.get("GLIOMETRY_SCRATCH"))
+
+
 def to_ants(image: Image) -> Any:
     import ants
 
@@ -34,7 +39,7 @@ def fit_linear(fixed: Image, mask: Image, moving: Image, stages: list[tuple[str,
     centered = translation(-fixed.grid.center_mm)
     images = [to_ants(image.moved(centered)) for image in (fixed, moving, mask)]
     fixed_at, moving_at, mask_at = map(ants.internal.get_pointer_string, images)
-    with tempfile.TemporaryDirectory(prefix="gliometry-", dir=os.environ.get("GLIOMETRY_SCRATCH")) as folder:
+    with scratch_folder() as folder:
         arguments = ["-d", "3", "--float", "1", "--random-seed", str(SEED), "-u", "0", "-x", f"[{mask_at},NA]"]
         for transform, (shrink, smoothing, iterations, share) in stages:
             arguments += ["-t", transform, "-m", f"Mattes[{fixed_at},{moving_at},1,32,Random,{share},0]"]

@@ -1,7 +1,5 @@
 """Deformable registration of two scans of one brain, with a check of the result."""
 
-import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +7,7 @@ import numpy as np
 from nibabel.affines import apply_affine
 from scipy import ndimage
 
-from bidsapp.imaging.ants_calls import SEED, to_ants
+from bidsapp.imaging.ants_calls import SEED, scratch_folder, to_ants
 from bidsapp.imaging.image import Image, bounding_box, cropped
 from bidsapp.imaging.morphology import distance_mm
 from bidsapp.imaging.registration import make_moving, make_target, register
@@ -87,7 +85,7 @@ def _syn(*images: Image) -> np.ndarray:
 
     held = [to_ants(image) for image in images]
     fixed, moving, fixed_mask, moving_mask = map(ants.internal.get_pointer_string, held)
-    with tempfile.TemporaryDirectory(prefix="gliometry-", dir=os.environ.get("GLIOMETRY_SCRATCH")) as folder:
+    with scratch_folder() as folder:
         # A stiff warp: it has to carry the shift around a new lesion on through that lesion.
         arguments = f"-d 3 --float 1 --random-seed {SEED} -u 0 -x [{fixed_mask},{moving_mask}] -t SyN[0.25,12,0]"
         arguments += f" -m Mattes[{fixed},{moving},1,32] -f 3x2x1 -s 1.5x1x0vox -c [40x30x4,1e-6,8]"

@@ -97,6 +97,11 @@ class Model:
         return sorted({name for network in self.networks for name in network.labels} - {"background"})
 
     @property
+    def label_values(self) -> list[int]:
+        """The tumor label of each output channel; 0 for the background."""
+        return [LABELS.get(name, 0) for name in self.labels]
+
+    @property
     def digest(self) -> str:
         """Changes with the weights and with anything in the manifest."""
         return fingerprint({name: value for name, value in vars(self).items() if name != "folder"})
@@ -183,6 +188,10 @@ def write_model(folder: Path, files: Mapping[str, bytes], fields: Mapping[str, A
     return model
 
 
+def valid_axes(codes: str) -> bool:
+    return sorted("RLAPSI".find(code) // 2 for code in codes) == [0, 1, 2]
+
+
 def _faults(model: Model) -> Iterator[str]:
     for key, allowed in (BY_TASK[model.task] | FOR_ALL).items():
         value = getattr(model, key)
@@ -195,7 +204,7 @@ def _faults(model: Model) -> Iterator[str]:
         "required": (set(model.required) <= set(SEQUENCES), f"be among {', '.join(SEQUENCES)}"),
         "spacing_mm": (_within(model.spacing_mm, 3, 0.2, 10), "be three sizes from 0.2 to 10 mm"),
         "axes": (
-            sorted("RLAPSI".find(code) // 2 for code in model.axes) == [0, 1, 2],
+            valid_axes(model.axes),
             "have one letter each of R or L, A or P, and S or I",
         ),
         "labels": (model.output != "softmax" or "background" in model.labels, "include background, for a softmax"),

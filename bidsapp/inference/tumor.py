@@ -13,7 +13,7 @@ from bidsapp.inference.inputs import input_grid, network_input
 from bidsapp.inference.manifest import Model
 from bidsapp.inference.runtime import Runtime
 from bidsapp.inference.specks import find_specks
-from bidsapp.labels import CAVITY, LABELS
+from bidsapp.labels import CAVITY
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def predict_tumor(stack: Stack, brain: Image, phase: str | None, model: Model, r
 
 def _draw(labels: Image, logits: np.ndarray, stack: Stack, brain: Image, phase: str | None, model: Model) -> float:
     """Paint what one network found into `labels`, which lie on the grid of `brain`. Returns its uncertainty."""
-    values = np.array([LABELS.get(name, 0) for name in model.labels], np.uint8)
+    values = np.array(model.label_values, np.uint8)
     if model.thresholds:
         found = _decide(probabilities(model, logits), values, model) > 0
     else:

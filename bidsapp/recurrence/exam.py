@@ -5,8 +5,9 @@ from typing import Any
 
 from bidsapp.dataset.maps import content_hashes, find_series
 from bidsapp.dataset.study_files import SegmentedExam, StudyFiles, write_exam_table, write_study_image
+from bidsapp.dataset.study_models import model_title
 from bidsapp.errors import require_extra
-from bidsapp.files import fingerprint, sha256
+from bidsapp.files import sha256
 from bidsapp.imaging.image import volume_ml
 from bidsapp.imaging.workers import Workers
 from bidsapp.inference.manifest import read_manifest
@@ -39,7 +40,7 @@ def predict_exam(
     from bidsapp.recurrence.risk import corrected_risk
 
     model, manifest = read_model(folder)
-    name, limit_mm = f"{manifest['name']} {fingerprint(manifest)[:8]}", manifest["distance_mm"]
+    name, limit_mm = model_title(manifest), manifest["distance_mm"]
     try:
         if operated is None:
             raise Unsuitable("it is not known whether this scan precedes surgery; set its timepoint to preop or postop")

@@ -10,7 +10,7 @@ from bidsapp import __version__
 from bidsapp.dataset.clinical import NO_SESSION, read_participants, read_patient
 from bidsapp.dataset.exams import Exam, Filters, find_exam, find_sessions
 from bidsapp.dataset.layout import MASKS, ExamFiles
-from bidsapp.dataset.masks import find_supplied, holds_masks, read_supplied
+from bidsapp.dataset.masks import find_supplied, read_supplied, require_masks
 from bidsapp.errors import InputError
 from bidsapp.exam import align_sequences
 from bidsapp.files import fingerprint, sha256
@@ -40,8 +40,7 @@ class Source:
 def prepare_cases(source: Source, model: Model, brain_model: Model, folder: Path, nprocs: int) -> list[Case]:
     """Cases are kept in `folder`, so a resumed run prepares none again. A labelled exam that fails stops the run."""
     for root in source.labels:
-        if not holds_masks(root):
-            raise InputError(f"{root}: no *_desc-tumor_dseg or *_desc-brain_mask image in its sub-* folders")
+        require_masks(root)
     participants, runtime, cases = read_participants(source.bids_dir), Runtime("cpu", nprocs), []
     with closing(Workers(nprocs)) as workers:
         for subject in source.subjects:

@@ -76,7 +76,7 @@ def tumor_sample(rng: Generator, case: Case, model: Model, recipe: Recipe) -> Ba
             scores = shifted(scores, rng.normal(0, 1, 3) / spacing_mm)
         scores = (scores * rng.uniform(0.85, 1.15) + rng.uniform(-0.1, 0.1)).clip(*ZSCORE_LIMITS) * brain
         inputs[channel] = cut_short(rng, scores) if name != "t1c" and rng.random() < SHORT_SHARE else scores
-    values = np.array([LABELS.get(name, 0) for name in model.labels])
+    values = np.array(model.label_values)
     # A label that the model lacks can only come from simulated surgery, and counts as background.
     known = np.where(np.isin(np.arange(CAVITY + 1), values), np.arange(CAVITY + 1), 0)[labels * brain]
     return inputs, known == values[:, None, None, None]

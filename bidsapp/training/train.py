@@ -131,7 +131,7 @@ def score_case(model: Model, case: Case, runtime: Runtime) -> Rows:
     if model.task == "brain":
         found, truth = output[0] > 0, case.brain
     else:
-        values = np.array([LABELS.get(name, 0) for name in model.labels], np.uint8)
+        values = np.array(model.label_values, np.uint8)
         found, truth = values[output.argmax(axis=0)] * case.brain, case.target.astype(np.uint8)
     rows = score_masks(found, truth, Grid(found.shape, np.diag([*model.spacing_mm, 1])), model.task)
     return [{"participant_id": case.patient, "session_id": case.session_id} | row for row in rows]
