@@ -24,6 +24,7 @@ class Context:
     participants: RowsById
     marks: Marks
     template: Template | None
+    options: str  # a hash of those that change a subject's outputs
 
 
 def wanted_sessions(settings: Settings, subject: str) -> list[str]:

@@ -44,14 +44,17 @@ def process_exam(exam: Exam, files: ExamFiles, phase: str | None, context: Conte
     settings = context.settings
     supplied = {kind: find_supplied(settings.derivatives, files, kind) for kind in MASKS}
     inputs = [*exam.images.values(), *supplied["brain"], *supplied["tumor"]]
+    hashes = {path: _content_hash(path) for path in inputs}
     digests = [model.digest for model in context.models.values()]
-    key = fingerprint(__version__, phase, digests, list(exam.images), exam.notes, [_identity(path) for path in inputs])
+    key = fingerprint(
+        __version__, phase, digests, list(exam.images), exam.notes, [(path.name, hashes[path]) for path in inputs]
+    )
     record = usable_record(files)
     if record and record.key == key and record.mask_hashes == mask_hashes(files):
         return record, False
     if len(exam.images) > 1:
         context.workers.warm_up()
-    return _segment(exam, files, phase, supplied, key, context), True
+    return _segment(exam, files, phase, supplied, key, hashes[exam.images[exam.reference]], context), True
 
 
 def align_sequences(
@@ -77,9 +80,9 @@ def read_aligned(bids_root: Path, record: ExamRecord) -> dict[str, Image]:
     }
 
 
-def _identity(path: Path) -> tuple[str, str]:
+def _content_hash(path: Path) -> str:
     require_content(path)
-    return path.name, sha256(path)
+    return sha256(path)
 
 
 def _read_images(exam: Exam, model_mm: float) -> tuple[dict[str, Image], list[str], int]:
@@ -97,7 +100,13 @@ def _read_images(exam: Exam, model_mm: float) -> tuple[dict[str, Image], list[st
 
 
 def _segment(
-    exam: Exam, files: ExamFiles, phase: str | None, supplied: dict[str, list[Path]], key: str, context: Context
+    exam: Exam,
+    files: ExamFiles,
+    phase: str | None,
+    supplied: dict[str, list[Path]],
+    key: str,
+    drawn_on: str,
+    context: Context,
 ) -> ExamRecord:
     models, runtime, reference = context.models, context.runtime, exam.reference
     images, notes, space_code = _read_images(exam, min(models["tumor"].spacing_mm))
@@ -132,7 +141,7 @@ def _segment(
     quality |= sequence_measures(stack.images, stack.brain, lesion, stack.grid.spacing_mm)
 
     notes += [note for mask in masks.values() for note in mask.notes]
-    drawn_on, previous = sha256(exam.images[reference]), read_record(files) or ExamRecord()
+    previous = read_record(files) or ExamRecord()
     if previous.drawn_on not in ("", drawn_on) and any(mask.origin == "edited" for mask in masks.values()):
         notes.append(f"the edited mask and the image may disagree: {exam.images[reference].name} has changed since")
         drawn_on = previous.drawn_on

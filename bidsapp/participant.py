@@ -13,7 +13,7 @@ from bidsapp.context import Context, wanted_sessions
 from bidsapp.dataset.clinical import NO_SESSION, read_participants, read_patient
 from bidsapp.dataset.exams import check_description, find_exam, find_subjects, imaged_sessions, read_filters
 from bidsapp.dataset.finished import has_outputs, options_key
-from bidsapp.dataset.layout import MASKS, SubjectFiles, check_output_folder, exclusive, write_dataset_files
+from bidsapp.dataset.layout import MASKS, SubjectFiles, exclusive, write_dataset_files
 from bidsapp.dataset.masks import require_masks
 from bidsapp.dataset.records import (
     ExamRecord,
@@ -44,7 +44,6 @@ def run_participant(settings: Settings) -> int:
     subjects = find_subjects(settings.bids_dir, settings.participant_label)
     if not settings.skip_bids_validation:
         check_description(settings.bids_dir)
-    check_output_folder(settings.bids_dir, settings.output_dir)
     subjects = [subject for subject in subjects if wanted_sessions(settings, subject)]
     _check_selection(settings, subjects)
     participants, filters = read_participants(settings.bids_dir), read_filters(settings.bids_filter_file)
@@ -59,7 +58,9 @@ def run_participant(settings: Settings) -> int:
 
     lanes = _lanes(settings.nprocs, runtime.device)
     with closing(Workers(settings.nprocs)) as workers:
-        context = Context(settings, filters, folders, models, runtime, workers, participants, marks, template)
+        context = Context(
+            settings, filters, folders, models, runtime, workers, participants, marks, template, options_key(settings)
+        )
         write_dataset_files(settings.bids_dir, settings.output_dir)
         exam_pool, subject_pool = ThreadPoolExecutor(lanes), ThreadPoolExecutor(lanes + 1)
         try:
@@ -130,7 +131,7 @@ def _process_subject(files: SubjectFiles, context: Context, pool: Executor) -> i
         write_file(files.report, subject_page(files, measured, records, settings.criteria, context.marks, sections))
     failures += sum(bool(records[name].error) for name in jobs)
     write_subject_record(
-        files, key=key, options=options_key(settings), output_spaces=settings.output_spaces, failures=failures
+        files, key=key, options=context.options, output_spaces=settings.output_spaces, failures=failures
     )
     files.record.touch()  # `submit` takes its time as that of the last check
     return failures
