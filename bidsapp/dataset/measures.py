@@ -39,9 +39,8 @@ def overlaps_text(overlaps: Mapping[str, Sequence[int]]) -> str:
     return " ".join(f"{session}:{number}" for session, numbers in overlaps.items() for number in numbers) or "none"
 
 
-def with_measures(patient: Patient, burden: Rows, lesions: Rows, rejected: Mapping[str, str] | None = None) -> Patient:
+def with_measures(patient: Patient, burden: Rows, lesions: Rows, rejected: Mapping[str, str]) -> Patient:
     """`rejected` gives the reason for each session that must not count."""
-    rejected = rejected or {}
     rows = {row["session_id"]: row for row in burden if row["session_id"] not in rejected}
     found = defaultdict(list)
     seen: dict[int, dict[str, tuple[int, ...]]] = defaultdict(dict)

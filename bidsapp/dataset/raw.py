@@ -13,11 +13,8 @@ from bidsapp.imaging.nifti import encode_image
 ENDINGS = {"t1": "T1w", "t1c": "ce-gad_T1w", "t2": "T2w", "flair": "FLAIR"}
 
 
-def write_description(root: Path, name: str, kind: str = "raw") -> None:
-    made_by = {"GeneratedBy": [{"Name": "simulation"}]} if kind == "derivative" else {}
-    write_json(
-        root / "dataset_description.json", {"Name": name, "BIDSVersion": "1.10.1", "DatasetType": kind} | made_by
-    )
+def write_description(root: Path, name: str) -> None:
+    write_json(root / "dataset_description.json", {"Name": name, "BIDSVersion": "1.10.1", "DatasetType": "raw"})
 
 
 def write_exam(root: Path, subject: str, session_id: str, images: Mapping[str, Image]) -> None:

@@ -52,24 +52,18 @@ def rano_calls(readings: Sequence[Reading], scale: Scale, patient: Patient, crit
     since = 0  # where the search for the nadir starts; pseudoprogression moves it
     pending: int | None = None
     for index, now in enumerate(readings[1:], 1):
-        prefix = ""
-        if pending is not None and now.visit.clinical_status != "worse":
-            first = readings[pending]
-            waited = _days_between(first.visit, now.visit) >= CONFIRM_AFTER_DAYS
-            further = _progression(now, [first], scale, patient, criteria, "preliminary PD")
-            if waited and further:
-                call, reason = "PD", f"{further}; confirms progression, dated to {first.visit.session_id}"
-            elif not waited:
-                call, reason = "preliminary PD", f"under 4 weeks since preliminary PD at {first.visit.session_id}"
-            else:
-                prefix = f"no further progression since {first.visit.session_id}, which was pseudoprogression; "
-                calls[pending:] = [replace(earlier, final="SD") for earlier in calls[pending:]]
-                since, pending = pending, None
+        prefix, worse = "", now.visit.clinical_status == "worse"
+        verdict = None if pending is None else _on_repeat_scan(now, readings[pending], scale, patient, criteria)
+        if pending is not None and verdict is None:
+            prefix = f"no further progression since {readings[pending].visit.session_id}, which was pseudoprogression; "
+            calls[pending:] = [replace(earlier, final="SD") for earlier in calls[pending:]]
+            since, pending = pending, None
         history = readings[since:index]
-        if now.visit.clinical_status == "worse" and (criteria.version == "2.0" or not _early(now, patient, criteria)):
+        nadir = min(history, key=_value)
+        if worse and (criteria.version == "2.0" or not _early(now, patient, criteria)):
             call, reason = "PD", f"clinical decline; {_against_nadir(now, history, scale)}"
-        elif pending is not None:
-            call, reason = (call, reason) if now.visit.clinical_status != "worse" else ("preliminary PD", "unconfirmed")
+        elif verdict:
+            call, reason = verdict
         elif progression := _progression(now, history, scale, patient, criteria, "nadir"):
             call, reason = "PD", progression
             if _early(now, patient, criteria) and all(earlier.call != "PD" for earlier in calls):
@@ -79,12 +73,11 @@ def rano_calls(readings: Sequence[Reading], scale: Scale, patient: Patient, crit
                 )
         else:
             call, reason = _response(now, baseline, scale, patient, criteria)
-            if min(history, key=_value) is not baseline:
+            if nadir is not baseline:
                 reason += f"; {_against_nadir(now, history, scale)}"
         if call == "PD" and pending is not None:
             calls[pending:] = [replace(earlier, final="PD") for earlier in calls[pending:]]
             pending = None
-        nadir = min(history, key=_value)
         changes = percent_change(baseline.value, now.value), percent_change(nadir.value, now.value)
         flags = _flags(now, baseline, history, scale, patient, criteria)
         calls.append(Call(call, prefix + reason, call, nadir, *changes, flags))
@@ -94,6 +87,19 @@ def rano_calls(readings: Sequence[Reading], scale: Scale, patient: Patient, crit
 def nonenhancing_nadir(visits: Sequence[Visit]) -> Visit | None:
     known = [visit for visit in visits if visit.nonenhancing_ml is not None]
     return min(known, key=lambda visit: visit.nonenhancing_ml or 0, default=None)
+
+
+def _on_repeat_scan(
+    now: Reading, first: Reading, scale: Scale, patient: Patient, criteria: Criteria
+) -> tuple[str, str] | None:
+    """The call and its reason after preliminary PD at `first`; None if that was pseudoprogression."""
+    if now.visit.clinical_status == "worse":
+        return "preliminary PD", "unconfirmed"
+    if _days_between(first.visit, now.visit) < CONFIRM_AFTER_DAYS:
+        return "preliminary PD", f"under 4 weeks since preliminary PD at {first.visit.session_id}"
+    if further := _progression(now, [first], scale, patient, criteria, "preliminary PD"):
+        return "PD", f"{further}; confirms progression, dated to {first.visit.session_id}"
+    return None
 
 
 def _value(reading: Reading) -> float:
