@@ -23,7 +23,7 @@ ENV PATH=/opt/gliometry/bin:$PATH \
 # Empty for a build that cannot reach TemplateFlow.
 ARG TEMPLATE=MNI152NLin2009cAsym
 RUN mkdir /opt/templateflow \
-    && if [ -n "${TEMPLATE}" ]; then python -c "from bidsapp.template import load_template; load_template('${TEMPLATE}')"; fi \
+    && if [ -n "${TEMPLATE}" ]; then python -c "from bidsapp.derivatives.template_space import load_template; load_template('${TEMPLATE}')"; fi \
     && chmod -R a+rX /opt/templateflow
 
 USER 1000:1000

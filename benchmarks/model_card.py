@@ -14,7 +14,7 @@ import numpy as np
 from packed_cases import Exam, operated
 
 from bidsapp.dataset.exams import find_exam, find_subjects
-from bidsapp.evaluation import score_masks
+from bidsapp.derivatives.reference import score_masks
 from bidsapp.imaging.image import Image, bounding_box, canonical, volume_ml
 from bidsapp.imaging.morphology import fill_holes
 from bidsapp.imaging.nifti import read_image

@@ -13,10 +13,10 @@ from PIL import Image as Picture
 from bidsapp.imaging.image import Image
 from bidsapp.inference.tumor import make_stack
 from bidsapp.labels import SEQUENCES
-from bidsapp.training.cases import Case, tumor_case
+from bidsapp.training.cases import TrainingCase, tumor_case
 from bidsapp.training.recipe import Recipe
 from bidsapp.training.surgery import operate
-from bidsapp.training.train import blueprint
+from bidsapp.training.train import untrained_model
 
 Exam = tuple[dict[str, Image], Image, Image]  # sequences, brain, labels
 
@@ -35,8 +35,8 @@ def read_packed(path: Path) -> Exam:
     return images, Image(codes >= 8, np.eye(4)), Image((codes % 8).astype(np.uint8), np.eye(4))
 
 
-def training_cases(data: Path, recipe: Recipe) -> list[Case]:
-    model, cases = blueprint(recipe), []
+def training_cases(data: Path, recipe: Recipe) -> list[TrainingCase]:
+    model, cases = untrained_model(recipe), []
     for path in sorted((data / "train").glob("*.npz")):
         images, brain, labels = read_packed(path)
         cases.append(

@@ -21,7 +21,7 @@ import numpy as np
 from bidsapp.imaging.image import bounding_box, canonical
 from bidsapp.imaging.morphology import distance_mm
 from bidsapp.imaging.nifti import read_image
-from bidsapp.recurrence.region import standardized
+from bidsapp.studies.recurrence.region import standardized
 
 ENDINGS = {"t1": "T1w", "t1c": "ce-gad_T1w", "t2": "T2w", "flair": "FLAIR"}
 
@@ -67,7 +67,7 @@ def peer_features(images, mask, sequence="flair"):
     import radiomics
     import SimpleITK as sitk
 
-    from bidsapp.recurrence.features import FAMILIES
+    from bidsapp.studies.recurrence.features import FAMILIES
 
     box, maps = bounding_box(mask, 1), {}  # its extractor crops like this too
     region = sitk.GetImageFromArray(mask[box].astype(np.uint8))
@@ -98,7 +98,7 @@ def timed(function, *arguments):
 
 
 def beside_peer(data):
-    from bidsapp.recurrence.features import feature_names, voxel_features
+    from bidsapp.studies.recurrence.features import feature_names, voxel_features
 
     scan, mask = real_crop(data, 20)
     names = feature_names(["flair"])
@@ -119,7 +119,7 @@ def whole_patient(data):
     with tempfile.TemporaryDirectory() as folder:
         os.environ["NUMBA_CACHE_DIR"] = folder
         wall, cpu = time.perf_counter(), time.process_time()
-        from bidsapp.recurrence.features import feature_names, voxel_features
+        from bidsapp.studies.recurrence.features import feature_names, voxel_features
 
         scans, labels = real_case(data, list(ENDINGS))
         scans["adc"] = scans["t2"]

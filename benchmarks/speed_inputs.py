@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bidsapp.dataset.columns import SUBJECT_TABLES
-from bidsapp.dataset.layout import SubjectFiles
 from bidsapp.dataset.raw import write_description
-from bidsapp.dataset.records import mask_hashes
-from bidsapp.dataset.tables import format_cell, write_table
 from bidsapp.demo.phantom import Tumor, random_motion, rescanned, simulate_exam
+from bidsapp.derivatives.columns import SUBJECT_TABLES
+from bidsapp.derivatives.layout import SubjectFiles
+from bidsapp.derivatives.records import mask_hashes
 from bidsapp.files import fingerprint
 from bidsapp.imaging.nifti import read_image
+from bidsapp.tables.read import format_cell, write_table
 
 
 def four_sequences(data):

@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from bidsapp.cli.main import main
-    from bidsapp.dataset.layout import check_output_folder, group_report
     from bidsapp.demo.cohort import write_cohort
+    from bidsapp.derivatives.layout import check_output_folder, group_report
 
     logger, out = logging.getLogger(__name__), arguments.output_dir
     check_output_folder(out / "bids", out)

@@ -16,10 +16,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bidsapp.dataset.columns import write_described
     from bidsapp.dataset.exams import find_subjects
-    from bidsapp.dataset.layout import group_folder
-    from bidsapp.evaluation import SCORE_COLUMNS, SUMMARY_COLUMNS, score_run, summarize, summary_text, unscored
+    from bidsapp.derivatives.columns import write_described
+    from bidsapp.derivatives.layout import group_folder
+    from bidsapp.derivatives.reference import (
+        SCORE_COLUMNS,
+        SUMMARY_COLUMNS,
+        score_run,
+        summarize,
+        summary_text,
+        unscored,
+    )
 
     root, reference = arguments.run_dir, arguments.reference_dir
     subjects = find_subjects(root, arguments.participant_label)

@@ -36,15 +36,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.action == "train":
         require_extra("hotspots", "imblearn")
-        from bidsapp.hotspots.cohort import train
+        from bidsapp.studies.hotspots.cohort import train
 
         options = arguments.classifier, arguments.regions, arguments.maps
         train(arguments.source, arguments.labels, arguments.model_dir, *options)
         return 0
 
-    from bidsapp.dataset.columns import PARTICIPANT, SESSION, write_described
-    from bidsapp.dataset.hotspot_tables import CALL, FEATURES, feature_rows, sessions_of
-    from bidsapp.hotspots.model import read_model
+    from bidsapp.derivatives.columns import PARTICIPANT, SESSION, write_described
+    from bidsapp.studies.hotspots.model import read_model
+    from bidsapp.studies.hotspots.tables import CALL, FEATURES, feature_rows, sessions_of
 
     if arguments.table.resolve() == arguments.source.resolve():
         raise InputError(f"{arguments.table}: the result would replace its own input")

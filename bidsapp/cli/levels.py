@@ -8,8 +8,8 @@ from typing import Any
 
 from bidsapp import __version__
 from bidsapp.cli.options import add_criteria, add_list, add_nprocs, add_option, criteria_from
-from bidsapp.cli.progress import log_to_folder
-from bidsapp.cli.settings import Settings
+from bidsapp.progress import log_to_folder
+from bidsapp.settings import Settings
 
 NATIVE_SPACES = ["anat", "T1w", "native"]
 TEMPLATE = "MNI152NLin2009cAsym"
@@ -104,7 +104,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
 
 def run(arguments: argparse.Namespace) -> int:
     from bidsapp.dataset.exams import find_subjects
-    from bidsapp.dataset.layout import check_output_folder, exclusive
+    from bidsapp.derivatives.layout import check_output_folder, exclusive
 
     settings = settings_from(arguments)
     find_subjects(settings.bids_dir, settings.participant_label)
@@ -115,10 +115,10 @@ def run(arguments: argparse.Namespace) -> int:
         # Not TMPDIR: the workers' socket lies there, and a socket's path may be only about 100 bytes long.
         os.environ["GLIOMETRY_SCRATCH"] = str(settings.work_dir.resolve())
     if arguments.analysis_level == "participant":
-        from bidsapp.participant import run_participant
+        from bidsapp.workflows.participant import run_participant
 
         return int(run_participant(settings) > 0)
-    from bidsapp.group import run_group
+    from bidsapp.workflows.group import run_group
 
     with exclusive(settings.output_dir, "group"):
         return int(run_group(settings) > 0)

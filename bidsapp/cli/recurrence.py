@@ -60,8 +60,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.action == "export":
         return _export(arguments)
     require_extra("recurrence", "numba", "pywt")
-    from bidsapp.recurrence.cohort import Cohort, Recipe, evaluate, train
-    from bidsapp.recurrence.learners import LEARNERS
+    from bidsapp.studies.recurrence.cohort import Cohort, Recipe, evaluate, train
+    from bidsapp.studies.recurrence.learners import LEARNERS
 
     cohort = Cohort(**{field.name: getattr(arguments, field.name) for field in fields(Cohort)})
     if arguments.action == "train":
@@ -77,8 +77,8 @@ def _export(arguments: argparse.Namespace) -> int:
     require_extra("recurrence", "highdicom")
     from bidsapp.dataset.clinical import NO_SESSION
     from bidsapp.dataset.exams import find_subjects
-    from bidsapp.dataset.layout import ExamFiles
-    from bidsapp.recurrence.dicom import export
+    from bidsapp.derivatives.layout import ExamFiles
+    from bidsapp.studies.recurrence.dicom import export
 
     (subject,), session = find_subjects(arguments.output_dir, [arguments.participant_label]), arguments.session_label
     files = ExamFiles(arguments.output_dir, subject, f"ses-{session.removeprefix('ses-')}" if session else NO_SESSION)

@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bidsapp.dataset.columns import PARTICIPANT, RESPONSE, write_described
     from bidsapp.dataset.visits import read_visits
+    from bidsapp.derivatives.columns import PARTICIPANT, RESPONSE, write_described
     from bidsapp.response.assess import assess
 
     if arguments.output.resolve() == arguments.visits.resolve():

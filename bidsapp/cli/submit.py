@@ -32,7 +32,7 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bidsapp.cluster import Resources, submit_cohort
+    from bidsapp.workflows.slurm import Resources, submit_cohort
 
     resources = Resources(**{name: getattr(arguments, name) for name in Resources.__annotations__})
     submit_cohort(levels.settings_from(arguments), resources, dry_run=arguments.dry_run)

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bidsapp.survival_table import analyze_table
+    from bidsapp.workflows.survival import analyze_table
 
     analyze_table(
         arguments.table,

@@ -119,11 +119,11 @@ def run(arguments: argparse.Namespace) -> int:
     from filelock import FileLock, Timeout
 
     from bidsapp.dataset.exams import find_subjects, read_filters
-    from bidsapp.dataset.layout import check_output_folder
-    from bidsapp.evaluation import summarize, summary_text
+    from bidsapp.derivatives.layout import check_output_folder
+    from bidsapp.derivatives.reference import summarize, summary_text
     from bidsapp.inference.manifest import MANIFEST, bundled_folder, load_model
     from bidsapp.training.prepare import Source, prepare_cases
-    from bidsapp.training.train import blueprint, continuing, train_model
+    from bidsapp.training.train import continuing, train_model, untrained_model
 
     if arguments.device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda: this torch finds no CUDA device")
@@ -140,7 +140,7 @@ def run(arguments: argparse.Namespace) -> int:
         read_filters(arguments.bids_filter_file),
         unlabelled=bool(recipe.cross_pseudo_weight),
     )
-    folder, work, untrained = arguments.model_dir, arguments.model_dir / WORK, blueprint(recipe)
+    folder, work, untrained = arguments.model_dir, arguments.model_dir / WORK, untrained_model(recipe)
     check_output_folder(arguments.bids_dir, folder)
     if (folder / MANIFEST).exists() and not work.exists():
         raise InputError(f"{folder} already holds a model; choose a new folder")

@@ -1,1 +1,1 @@
-"""BIDS in and derivatives out: the only place that knows file names."""
+"""BIDS and clinical input."""

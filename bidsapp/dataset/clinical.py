@@ -5,9 +5,9 @@ from datetime import datetime
 from pathlib import Path
 
 from bidsapp.dataset.exams import find_sessions
-from bidsapp.dataset.tables import Row, find_table, read_table
 from bidsapp.dataset.timeline import build_patient, label_key
 from bidsapp.response.records import Patient
+from bidsapp.tables.read import Row, find_table, read_table
 
 NO_SESSION = "n/a"  # the session_id of a subject without sessions
 

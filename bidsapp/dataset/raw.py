@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bidsapp.dataset.layout import ExamFiles
-from bidsapp.dataset.tables import write_table
+from bidsapp.derivatives.layout import ExamFiles
 from bidsapp.files import write_file, write_json
 from bidsapp.imaging.image import Image
 from bidsapp.imaging.nifti import encode_image
+from bidsapp.tables.read import write_table
 
 ENDINGS = {"t1": "T1w", "t1c": "ce-gad_T1w", "t2": "T2w", "flair": "FLAIR"}
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from bidsapp.dataset.tables import YES_NO, Row
 from bidsapp.errors import InputError
 from bidsapp.response.records import Patient, Visit
+from bidsapp.tables.read import YES_NO, Row
 
 TIMEPOINTS = {
     **dict.fromkeys(["preop", "preoperative"], "preop"),

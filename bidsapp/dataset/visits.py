@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from bidsapp.dataset.clinical import NO_SESSION
-from bidsapp.dataset.tables import Row, read_table
 from bidsapp.dataset.timeline import build_patient, label_key
 from bidsapp.errors import InputError
 from bidsapp.response.records import Patient, Visit
+from bidsapp.tables.read import Row, read_table
 
 
 def read_visits(path: Path) -> list[tuple[Patient, dict[str, Row]]]:

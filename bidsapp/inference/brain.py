@@ -6,7 +6,7 @@ from bidsapp.errors import InputError
 from bidsapp.imaging.image import Grid, Image, bounding_box, volume_ml
 from bidsapp.imaging.morphology import fill_holes, largest_component
 from bidsapp.imaging.resample import covering_box, resample
-from bidsapp.inference.forward import forward, probabilities
+from bidsapp.inference.forward import forward, to_probabilities
 from bidsapp.inference.inputs import input_grid, network_input
 from bidsapp.inference.manifest import Model
 from bidsapp.inference.runtime import Runtime
@@ -28,7 +28,7 @@ def brain_score(head: Image, model: Model, runtime: Runtime) -> Image:
     if model.output == "distance_mm":
         return Image(output[channel], grid.affine)
     threshold = model.thresholds[channel] if model.thresholds else 0.5
-    return Image(probabilities(model, output)[channel] - np.float32(threshold), grid.affine)
+    return Image(to_probabilities(model, output)[channel] - np.float32(threshold), grid.affine)
 
 
 def predict_brain(head: Image, model: Model, runtime: Runtime) -> tuple[Image, bool]:

@@ -36,7 +36,7 @@ def forward(model: Model, runtime: Runtime, inputs: np.ndarray) -> np.ndarray:
     return _reoriented(output, model.axes, "RAS")
 
 
-def probabilities(model: Model, logits: np.ndarray) -> np.ndarray:
+def to_probabilities(model: Model, logits: np.ndarray) -> np.ndarray:
     return special.softmax(logits, axis=0) if model.output == "softmax" else special.expit(logits)
 
 
@@ -67,7 +67,7 @@ def _over_mirrorings(model: Model, runtime: Runtime, name: str, activate: bool, 
         output = runtime.run(model.folder / name, np.ascontiguousarray(np.flip(inputs, flipped)))
         if output.shape != (len(model.labels), *inputs.shape[1:]) or not np.isfinite(output[:, ::4, ::4, ::4]).all():
             raise InputError(f"{model.folder}: its output is not a finite value for each of its labels at each voxel")
-        return np.flip(probabilities(model, output) if activate else output, flipped)
+        return np.flip(to_probabilities(model, output) if activate else output, flipped)
 
     axes = [axis + 1 for axis in set(model.mirror_axes)]
     return _mean(run(flipped) for count in range(len(axes) + 1) for flipped in combinations(axes, count))

@@ -8,7 +8,7 @@ import numpy as np
 from bidsapp.imaging.image import Grid, Image, bounding_box, canonical, cropped
 from bidsapp.imaging.resample import covering_box, resample, resample_labels
 from bidsapp.inference.cavity import settle_cavity
-from bidsapp.inference.forward import forward, probabilities
+from bidsapp.inference.forward import forward, to_probabilities
 from bidsapp.inference.inputs import input_grid, network_input
 from bidsapp.inference.manifest import Model
 from bidsapp.inference.runtime import Runtime
@@ -55,25 +55,27 @@ def _draw(labels: Image, logits: np.ndarray, stack: Stack, brain: Image, phase: 
     """Paint what one network found into `labels`, which lie on the grid of `brain`. Returns its uncertainty."""
     values = np.array(model.label_values, np.uint8)
     if model.thresholds:
-        found = _decide(probabilities(model, logits), values, model) > 0
+        found = _decide(to_probabilities(model, logits), values, model) > 0
     else:
         found = logits.max(axis=0) > logits[model.labels.index("background")]
     box = bounding_box(stack.brain & found, 4)
-    chances = probabilities(model, logits[:, *box])
+    probabilities = to_probabilities(model, logits[:, *box])
     if phase == "before" and not model.thresholds and {"cavity", "necrosis"} <= set(model.labels):
         # They are one thing here, and should not lose to a third label by splitting their vote.
-        chances[model.labels.index("necrosis")] += chances[values == CAVITY].sum(axis=0)
-        chances[values == CAVITY] = 0
+        probabilities[model.labels.index("necrosis")] += probabilities[values == CAVITY].sum(axis=0)
+        probabilities[values == CAVITY] = 0
     grid = stack.grid.crop(box)
-    uncertainty = _uncertainty(chances[:, stack.brain[box]], model, grid.voxel_ml)
+    uncertainty = _uncertainty(probabilities[:, stack.brain[box]], model, grid.voxel_ml)
     if model.speck_ml:
-        inside = np.where(stack.brain[box], chances, (values == 0)[:, None, None, None])
-        chances[:, find_specks(inside, model.labels, model.speck_ml / grid.voxel_ml)] = (values == 0)[:, None]
+        inside = np.where(stack.brain[box], probabilities, (values == 0)[:, None, None, None])
+        probabilities[:, find_specks(inside, model.labels, model.speck_ml / grid.voxel_ml)] = (values == 0)[:, None]
 
     # Interpolated labels would gain or lose volume at every edge; probabilities do not.
     native_box = covering_box(brain.grid, grid)
     native = brain.grid.crop(native_box)
-    decided = _decide(np.stack([resample(Image(one, grid.affine), native).data for one in chances]), values, model)
+    decided = _decide(
+        np.stack([resample(Image(one, grid.affine), native).data for one in probabilities]), values, model
+    )
     reached = resample_labels(Image(np.ones(grid.shape, bool), grid.affine), native).data
     np.copyto(labels.data[native_box], decided, where=(decided > 0) & reached & brain.data[native_box])
     return uncertainty
@@ -84,22 +86,22 @@ def _stacked(aligned: Mapping[str, Image], brain: Image, grid: Grid) -> Stack:
     return Stack(images, resample(brain, grid).data >= 0.5, grid, aligned)
 
 
-def _decide(chances: np.ndarray, values: np.ndarray, model: Model) -> np.ndarray:
+def _decide(probabilities: np.ndarray, values: np.ndarray, model: Model) -> np.ndarray:
     """The likeliest label; or, with thresholds, the last one that passes its own."""
     if not model.thresholds:
-        return values[chances.argmax(axis=0)]
-    labels = np.zeros(chances.shape[1:], np.uint8)
-    for chance, value, threshold in zip(chances, values, model.thresholds):
+        return values[probabilities.argmax(axis=0)]
+    labels = np.zeros(probabilities.shape[1:], np.uint8)
+    for probability, value, threshold in zip(probabilities, values, model.thresholds):
         if value:
-            labels[chance > threshold] = value
+            labels[probability > threshold] = value
     return labels
 
 
-def _uncertainty(chances: np.ndarray, model: Model, voxel_ml: float) -> float:
+def _uncertainty(probabilities: np.ndarray, model: Model, voxel_ml: float) -> float:
     """The volume that the network expects to have wrong, over the region's volume plus 1 mL, in its worst region."""
     if model.output == "regions":
-        regions = list(chances)
+        regions = list(probabilities)
     else:
         kinds = (("enhancing",), ("necrosis", "flair", "enhancing"))
-        regions = [chances[np.isin(model.labels, names)].sum(axis=0) for names in kinds]
+        regions = [probabilities[np.isin(model.labels, names)].sum(axis=0) for names in kinds]
     return max(0.0, *(float(np.minimum(p, 1 - p).sum() / (p.sum() + 1 / voxel_ml)) for p in regions))

@@ -12,7 +12,7 @@ from bidsapp.cohort.agreement import bland_altman
 from bidsapp.cohort.cases import PREFIXES, Case
 from bidsapp.cohort.comparisons import Comparisons
 from bidsapp.cohort.survival import Analysis, Rows
-from bidsapp.dataset.measures import NOT_VALIDATED
+from bidsapp.derivatives.measures import NOT_VALIDATED
 from bidsapp.report import figures
 from bidsapp.report.pages import render
 from bidsapp.response.assess import MEASURES

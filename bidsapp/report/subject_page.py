@@ -7,10 +7,10 @@ from typing import Any
 
 import PIL.ImageColor
 
-from bidsapp.dataset.layout import SubjectFiles
-from bidsapp.dataset.measures import NOT_VALIDATED
-from bidsapp.dataset.records import ExamRecord
-from bidsapp.dataset.review import Marks, mark_of
+from bidsapp.derivatives.layout import SubjectFiles
+from bidsapp.derivatives.marks import Marks, mark_of
+from bidsapp.derivatives.measures import NOT_VALIDATED
+from bidsapp.derivatives.records import ExamRecord
 from bidsapp.files import read_json
 from bidsapp.imaging.nifti import encode_image
 from bidsapp.imaging.resample import resample_labels
@@ -19,7 +19,7 @@ from bidsapp.report.exam_panels import visit_panels
 from bidsapp.report.pages import render
 from bidsapp.report.timeline import timeline_charts
 from bidsapp.response.records import Criteria
-from bidsapp.subject import Measured
+from bidsapp.workflows.subject import Measured
 
 VIEWER = "niivue-0.69.0.umd.js.gz"
 

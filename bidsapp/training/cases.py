@@ -22,7 +22,7 @@ EDGE_MM = 6.0  # distances to the brain's edge are learnt up to this far
 
 
 @dataclass(frozen=True)
-class Case:
+class TrainingCase:
     key: str  # a hash of all that it was made from
     patient: str
     session_id: str
@@ -54,7 +54,7 @@ class Case:
 
 def tumor_case(
     key: str, patient: str, session_id: str, stack: Stack, labels: Image | None, model: Model, *, operated: bool = False
-) -> Case:
+) -> TrainingCase:
     spread = {}
     for name in model.sequences:
         values = stack.images[name][stack.brain] if name in stack.images else np.zeros(0)
@@ -65,12 +65,12 @@ def tumor_case(
         shares = [resample(labels.with_data(labels.data == value), stack.grid).data for value in range(CAVITY + 1)]
         target = np.argmax(shares, axis=0) * stack.brain
     volume = np.concatenate([network_input(model, stack.images, stack.brain), [stack.brain, target]], dtype=np.float16)
-    return Case(
+    return TrainingCase(
         key, patient, session_id, labels is not None, operated or bool((target == CAVITY).any()), spread, volume
     )
 
 
-def brain_case(key: str, patient: str, session_id: str, head: Image, brain: Image | None, model: Model) -> Case:
+def brain_case(key: str, patient: str, session_id: str, head: Image, brain: Image | None, model: Model) -> TrainingCase:
     inputs, grid = brain_input(head, model)
     inside, depth = np.zeros(grid.shape, bool), np.zeros(grid.shape, np.float32)
     if brain is not None:
@@ -80,10 +80,10 @@ def brain_case(key: str, patient: str, session_id: str, head: Image, brain: Imag
         depth = resample(brain.with_data(signed.clip(-EDGE_MM, EDGE_MM) + EDGE_MM), grid).data
         inside = depth > EDGE_MM
     volume = np.concatenate([inputs, [inside, depth]], dtype=np.float16)
-    return Case(key, patient, session_id, brain is not None, False, {"any": 1.0}, volume)
+    return TrainingCase(key, patient, session_id, brain is not None, False, {"any": 1.0}, volume)
 
 
-def store_case(folder: Path, case: Case) -> None:
+def store_case(folder: Path, case: TrainingCase) -> None:
     stream = io.BytesIO()
     np.save(stream, case.volume)
     write_file(folder / f"{case.key}.npy", stream.getvalue())
@@ -91,11 +91,11 @@ def store_case(folder: Path, case: Case) -> None:
     write_json(folder / f"{case.key}.json", facts | {"format_version": FORMAT_VERSION})
 
 
-def stored_case(folder: Path, key: str) -> Case | None:
+def stored_case(folder: Path, key: str) -> TrainingCase | None:
     """Mapped, not read, so that a cohort need not fit in memory."""
     if not (folder / f"{key}.json").exists():
         return None
     facts = read_json(folder / f"{key}.json")
     if facts.pop("format_version") != FORMAT_VERSION:
         return None
-    return Case(key=key, volume=np.load(folder / f"{key}.npy", mmap_mode="r"), **facts)
+    return TrainingCase(key=key, volume=np.load(folder / f"{key}.npy", mmap_mode="r"), **facts)

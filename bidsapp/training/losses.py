@@ -37,8 +37,8 @@ def _label_loss(logits: Tensor, target: Tensor, model: Model) -> Tensor:
     """Dice on the regions that get measured, and cross entropy, which keeps the probabilities meaningful."""
     regions = [[LABELS.get(name) in values for name in model.labels] for values in (*REGIONS.values(), (CAVITY,))]
     members = logits.new_tensor([region for region in regions if any(region)])
-    log_chances, truth = logits.flatten(2).log_softmax(1), target.flatten(2)
-    return dice_loss(members @ log_chances.exp(), members @ truth) - (truth * log_chances).sum(1).mean()
+    log_probabilities, truth = logits.flatten(2).log_softmax(1), target.flatten(2)
+    return dice_loss(members @ log_probabilities.exp(), members @ truth) - (truth * log_probabilities).sum(1).mean()
 
 
 def _distance_loss(distance_mm: Tensor, target_mm: Tensor, model: Model) -> Tensor:

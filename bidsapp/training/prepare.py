@@ -9,10 +9,9 @@ from pathlib import Path
 from bidsapp import __version__
 from bidsapp.dataset.clinical import NO_SESSION, read_participants, read_patient
 from bidsapp.dataset.exams import Exam, Filters, find_exam, find_sessions
-from bidsapp.dataset.layout import MASKS, ExamFiles
-from bidsapp.dataset.masks import find_supplied, read_supplied, require_masks
+from bidsapp.derivatives.layout import MASKS, ExamFiles
+from bidsapp.derivatives.masks import find_supplied, read_supplied, require_masks
 from bidsapp.errors import InputError
-from bidsapp.exam import align_sequences
 from bidsapp.files import fingerprint, sha256
 from bidsapp.imaging.image import Image
 from bidsapp.imaging.intensity import with_zero_background
@@ -23,7 +22,8 @@ from bidsapp.inference.manifest import Model
 from bidsapp.inference.runtime import Runtime
 from bidsapp.inference.tumor import make_stack
 from bidsapp.response.surgery import surgical_phases
-from bidsapp.training.cases import Case, brain_case, store_case, stored_case, tumor_case
+from bidsapp.training.cases import TrainingCase, brain_case, store_case, stored_case, tumor_case
+from bidsapp.workflows.exam import align_sequences
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Source:
     unlabelled: bool  # whether exams without a mask are wanted too
 
 
-def prepare_cases(source: Source, model: Model, brain_model: Model, folder: Path, nprocs: int) -> list[Case]:
+def prepare_cases(source: Source, model: Model, brain_model: Model, folder: Path, nprocs: int) -> list[TrainingCase]:
     """Cases are kept in `folder`, so a resumed run prepares none again. A labelled exam that fails stops the run."""
     for root in source.labels:
         require_masks(root)
@@ -76,7 +76,7 @@ def _case(
     brain_model: Model,
     runtime: Runtime,
     workers: Workers,
-) -> Case:
+) -> TrainingCase:
     session_id, path = exam.session or NO_SESSION, exam.images[exam.reference]
     head = with_zero_background(read_image(path))
     labels = _labels(masks[model.task], model.task, head, phase)

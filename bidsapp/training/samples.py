@@ -10,7 +10,7 @@ from bidsapp.inference.manifest import Model
 from bidsapp.inference.normalize import ZSCORE_LIMITS
 from bidsapp.labels import CAVITY, LABELS
 from bidsapp.training.augment import cut_short, random_points, reach, rescanned, shifted, thick_slices, values_at
-from bidsapp.training.cases import EDGE_MM, Case
+from bidsapp.training.cases import EDGE_MM, TrainingCase
 from bidsapp.training.recipe import Recipe
 from bidsapp.training.surgery import operate
 
@@ -25,7 +25,7 @@ Batch = tuple[np.ndarray, np.ndarray]
 class Batches:
     """The batches of a step depend only on the seed and the step's number, so a resumed run gets the same ones."""
 
-    cases: Sequence[Case]
+    cases: Sequence[TrainingCase]
     model: Model
     recipe: Recipe
     fold: int
@@ -36,7 +36,7 @@ class Batches:
     def unlabelled(self, step: int) -> Batch:
         return self._draw([case for case in self.cases if not case.labelled], step, CROSS_PSEUDO_STREAM)
 
-    def _draw(self, cases: list[Case], step: int, stream: int) -> Batch:
+    def _draw(self, cases: list[TrainingCase], step: int, stream: int) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, self.fold, step, stream])
         make = tumor_sample if self.model.task == "tumor" else brain_sample
         drawn = rng.integers(len(cases), size=self.recipe.batch_size)
@@ -44,7 +44,7 @@ class Batches:
         return np.stack(inputs, dtype=np.float32), np.stack(targets, dtype=np.float32)
 
 
-def tumor_sample(rng: Generator, case: Case, model: Model, recipe: Recipe) -> Batch:
+def tumor_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recipe) -> Batch:
     """Inputs, and a 0 or 1 for each of the model's labels. The z-scores keep the whole brain's scale."""
     spacing_mm = recipe.spacing_mm
     points = random_points(rng, _center(rng, case, recipe), recipe.patch_voxels, spacing_mm)
@@ -82,7 +82,7 @@ def tumor_sample(rng: Generator, case: Case, model: Model, recipe: Recipe) -> Ba
     return inputs, known == values[:, None, None, None]
 
 
-def brain_sample(rng: Generator, case: Case, model: Model, recipe: Recipe) -> Batch:
+def brain_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recipe) -> Batch:
     """The input, and the signed distance to the brain's edge in mm."""
     points = random_points(rng, _center(rng, case, recipe), recipe.patch_voxels, recipe.spacing_mm)
     box = reach(points, case.target.shape)
@@ -96,7 +96,7 @@ def brain_sample(rng: Generator, case: Case, model: Model, recipe: Recipe) -> Ba
     return (head * rng.uniform(0.85, 1.15)).clip(max=2)[None], (depth - EDGE_MM)[None]
 
 
-def _center(rng: Generator, case: Case, recipe: Recipe) -> np.ndarray:
+def _center(rng: Generator, case: TrainingCase, recipe: Recipe) -> np.ndarray:
     if rng.random() < FOCUS_SHARE:
         return rng.choice(case.foci) + rng.uniform(-0.25, 0.25, 3) * recipe.patch_voxels
     return rng.uniform(0.15, 0.85, 3) * case.target.shape

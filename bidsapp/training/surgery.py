@@ -74,8 +74,8 @@ def operate(
         thickness = (6 * (noise(14) - rng.uniform(0, 1.2))).clip(max=9)
         labels[fill("enhancement", np.minimum(depth + thickness, thickness - 2))] = ENHANCING
     labels[fill("fluid", depth)] = CAVITY
-    for tissue, chance, least in (("blood", 0.5, 0.3), ("air", 0.25, 1.0)):
-        if rng.random() < chance:
+    for tissue, probability, least in (("blood", 0.5, 0.3), ("air", 0.25, 1.0)):
+        if rng.random() < probability:
             fill(tissue, np.minimum(depth, 4 * (noise(10) - rng.uniform(least, 2))))
     return result, labels
 

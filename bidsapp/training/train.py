@@ -10,16 +10,16 @@ import torch
 from torch import nn
 
 from bidsapp import __version__
-from bidsapp.dataset.columns import write_described
+from bidsapp.derivatives.columns import write_described
+from bidsapp.derivatives.reference import SCORE_COLUMNS, SUMMARY_COLUMNS, Rows, score_masks, summarize
 from bidsapp.errors import InputError
-from bidsapp.evaluation import SCORE_COLUMNS, SUMMARY_COLUMNS, Rows, score_masks, summarize
 from bidsapp.files import fingerprint
 from bidsapp.imaging.image import Grid
 from bidsapp.inference.forward import forward
 from bidsapp.inference.manifest import FORMAT_VERSION, Model, write_model
 from bidsapp.inference.runtime import Runtime
 from bidsapp.labels import LABELS, SEQUENCES
-from bidsapp.training.cases import Case
+from bidsapp.training.cases import TrainingCase
 from bidsapp.training.export import export_onnx, load_weights
 from bidsapp.training.fit import fit
 from bidsapp.training.networks import ARCHITECTURES, build_network
@@ -33,7 +33,7 @@ VALIDATION_COLUMNS = {name: meaning for name, meaning in SCORE_COLUMNS.items() i
 }
 
 
-def blueprint(recipe: Recipe) -> Model:
+def untrained_model(recipe: Recipe) -> Model:
     """The manifest of a model that is yet to be trained."""
     tumor = recipe.task == "tumor"
     if recipe.patch_voxels % (multiple := 2 ** len(recipe.filters)) or recipe.patch_voxels < 2 * multiple:
@@ -65,7 +65,7 @@ def continuing(recipe: Recipe, start: Model) -> Recipe:
     return replace(recipe, spacing_mm=start.spacing_mm[0], filters=filters, cascade=cascade)
 
 
-def held_out_patients(cases: Sequence[Case], folds: int, seed: int) -> list[set[str]]:
+def held_out_patients(cases: Sequence[TrainingCase], folds: int, seed: int) -> list[set[str]]:
     """For each fold, the patients that it never sees, not even in an unlabelled exam."""
     patients = sorted({case.patient for case in cases if case.labelled})
     if len(patients) < folds:
@@ -75,12 +75,17 @@ def held_out_patients(cases: Sequence[Case], folds: int, seed: int) -> list[set[
 
 
 def train_model(
-    cases: Sequence[Case], recipe: Recipe, machine: Machine, folder: Path, work: Path, start: Model | None = None
+    cases: Sequence[TrainingCase],
+    recipe: Recipe,
+    machine: Machine,
+    folder: Path,
+    work: Path,
+    start: Model | None = None,
 ) -> tuple[Model, Rows]:
     """The model, and each labelled case's scores from the fold that held it out. Checkpoints go to `work`."""
     torch.set_num_threads(machine.nprocs)
     held_out = held_out_patients(cases, recipe.folds, recipe.seed)
-    model = _fitted_to(blueprint(recipe), cases, recipe, start)
+    model = _fitted_to(untrained_model(recipe), cases, recipe, start)
     key = fingerprint(asdict(recipe), [case.key for case in cases], start and start.digest)
     subsets = [[case for case in cases if case.patient not in patients] for patients in held_out]
     if recipe.cross_pseudo_weight and any(all(case.labelled for case in subset) for subset in subsets):
@@ -125,7 +130,7 @@ def train_model(
     return model, scores
 
 
-def score_case(model: Model, case: Case, runtime: Runtime) -> Rows:
+def score_case(model: Model, case: TrainingCase, runtime: Runtime) -> Rows:
     """The exported network against the labels, on the model's grid and with no rule applied after it."""
     output = forward(model, runtime, case.inputs(model.sequences))
     if model.task == "brain":
@@ -137,7 +142,7 @@ def score_case(model: Model, case: Case, runtime: Runtime) -> Rows:
     return [{"participant_id": case.patient, "session_id": case.session_id} | row for row in rows]
 
 
-def _fitted_to(model: Model, cases: Sequence[Case], recipe: Recipe, start: Model | None) -> Model:
+def _fitted_to(model: Model, cases: Sequence[TrainingCase], recipe: Recipe, start: Model | None) -> Model:
     """A new model claims only the sequences and labels that it was shown."""
     if model.task == "brain":
         return model

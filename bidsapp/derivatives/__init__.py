@@ -1,0 +1,1 @@
+"""The output folder: names, masks, records, review marks, and what is stale."""

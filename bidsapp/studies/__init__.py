@@ -1,0 +1,1 @@
+"""The two radiomics studies, and what they share."""

@@ -1,0 +1,1 @@
+"""Reading and writing tables, and the closed vocabularies of their cells."""

@@ -1,0 +1,1 @@
+"""The recipes that join the other packages: one for each command."""

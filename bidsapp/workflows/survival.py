@@ -1,0 +1,78 @@
+"""Survival analysis of any table."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from bidsapp.cohort.survival import analyze
+from bidsapp.dataset.timeline import EVENTS
+from bidsapp.derivatives.cohort_columns import SURVIVAL_TABLES
+from bidsapp.derivatives.cohort_files import write_figures, write_survival_tables
+from bidsapp.derivatives.columns import write_described
+from bidsapp.errors import InputError
+from bidsapp.files import write_file
+from bidsapp.report.cohort_pages import survival_figures, survival_page
+from bidsapp.tables.covariates import read_categories, read_covariates
+from bidsapp.tables.read import NUMBER, column_name, read_table
+
+logger = logging.getLogger(__name__)
+
+EXCLUDED = {"line": "The row's line in the input table.", "analysis": "What it is left out of.", "reason": "Why."}
+
+
+def analyze_table(
+    path: Path, out: Path, time: str, event: str, by: str | None, adjust: Sequence[str], reference: str | None
+) -> None:
+    if (
+        path.resolve() in [(out / f"{name}.tsv").resolve() for name in (*SURVIVAL_TABLES, "excluded")]
+        or (out / "qc.tsv").exists()
+    ):
+        raise InputError(
+            f"{out}: the results would replace the input or the group level's tables; choose another folder"
+        )
+    time, event, by = column_name(time), column_name(event), by and column_name(by)
+    adjust = [name for name in dict.fromkeys(map(column_name, adjust)) if name != by]
+    needed = [time, event, *filter(None, [by])]
+    rows = {str(row.line): row for row in read_table(path, [*needed, *adjust]).rows}
+    excluded = []
+    for line, row in list(rows.items()):
+        for scope, names in (("all", needed), ("Cox model", adjust)):
+            if line in rows and (missing := [name for name in names if row.text(name) is None]):
+                excluded.append({"line": row.line, "analysis": scope, "reason": f"{', '.join(missing)} missing"})
+                if scope == "all":
+                    del rows[line]
+    if not rows:
+        raise InputError(f"{path}: no row has all of {', '.join(needed)}")
+
+    frame = pd.DataFrame(
+        {
+            "time": {line: row.number(time, minimum=0) for line, row in rows.items()},
+            "event": {line: row.choice(event, EVENTS) for line, row in rows.items()},
+        }
+    )
+    frame["group"] = read_categories(rows, by) if by else "all"
+    name = f"{time} by {by}" if by else time
+    analysis = analyze(
+        name, time, frame, read_covariates(rows, adjust), _reference(frame["group"], reference, path), by or "group"
+    )
+
+    write_survival_tables(out, [analysis])
+    write_described(out / "excluded.tsv", excluded, EXCLUDED)
+    figures = survival_figures([analysis])
+    write_figures(out, figures)
+    write_file(out / "survival.html", survival_page(path.name, analysis, figures, excluded))
+    for result in (*analysis.logrank, *analysis.cox):
+        if result.get("note"):
+            logger.warning("%s", result["note"])
+    logger.info("%d patients, %d rows incomplete: wrote %s", len(frame), len(excluded), out / "survival.html")
+
+
+def _reference(groups: pd.Series, named: str | None, path: Path) -> str | None:
+    levels = {level.lower(): level for level in groups.unique()}
+    if named is None:
+        return min(levels, key=float) if all(map(NUMBER.fullmatch, levels)) else None
+    if named.lower() not in levels:
+        raise InputError(f"{path}: --reference-group {named} is none of {', '.join(levels.values())}")
+    return levels[named.lower()]
