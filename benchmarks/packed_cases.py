@@ -35,6 +35,11 @@ def read_packed(path: Path) -> Exam:
     return images, Image(codes >= 8, np.eye(4)), Image((codes % 8).astype(np.uint8), np.eye(4))
 
 
+def held_out(data: Path) -> list[Path]:
+    """Eight cases that fine-tuning leaves out, to compare runs on. The network's first training saw them all."""
+    return sorted((data / "train").glob("*.npz"))[4::8]
+
+
 def training_cases(data: Path, recipe: Recipe) -> list[TrainingCase]:
     model, cases = untrained_model(recipe), []
     for path in sorted((data / "train").glob("*.npz")):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from bidsapp.imaging.bias import remove_bias
 from bidsapp.imaging.image import Grid, Image, canonical, cropped
 from bidsapp.inference.manifest import Model
 from bidsapp.inference.normalize import normalize
@@ -30,6 +31,15 @@ def input_grid(model: Model, first: Image, brain: Image | None = None) -> Grid:
             tuple(slice(start, start + side) for start, side in zip(-((sides - shape) // 2), sides.tolist()))
         )
     return grid
+
+
+def bias_corrected(model: Model, images: Mapping[str, np.ndarray], brain: np.ndarray) -> dict[str, np.ndarray]:
+    """The images, with the bias field removed from those that the manifest gives a degree."""
+    corrected = dict(images)
+    for name, degree in zip(model.sequences, model.bias_degrees or []):
+        if degree and name in images:
+            corrected[name] = remove_bias(images[name], brain, np.array(model.spacing_mm), degree)
+    return corrected
 
 
 def network_input(model: Model, images: Mapping[str, np.ndarray], mask: np.ndarray) -> np.ndarray:

@@ -29,6 +29,8 @@ BY_TASK = {
         "crop": ["brain", "image", "nonzero", "head"],
     },
 }
+# Output folders store digests, so a field that a model does not use must not change its digest.
+OPTIONAL_IN_DIGEST = ("bias_degrees",)
 FOR_ALL = {
     "placement": ["even", "stride"],
     "blend": ["gaussian", "mean", "maximum"],
@@ -57,6 +59,7 @@ class Model:
     canvas_voxels: list[int] | None = None
     resize: list[int] | None = None
     strip_skull: bool = False
+    bias_degrees: list[int] | None = None
     clip_percentiles: list[float] | None = None
     differences: list[list[int]] = field(default_factory=list)
 
@@ -104,7 +107,8 @@ class Model:
     @property
     def digest(self) -> str:
         """Changes with the weights and with anything in the manifest."""
-        return fingerprint({name: value for name, value in vars(self).items() if name != "folder"})
+        unused = {name for name in OPTIONAL_IN_DIGEST if not getattr(self, name)}
+        return fingerprint({name: value for name, value in vars(self).items() if name not in {"folder", *unused}})
 
 
 def bundled_folder() -> Path:

@@ -9,7 +9,7 @@ from bidsapp.imaging.image import Grid, Image, bounding_box, canonical, cropped
 from bidsapp.imaging.resample import covering_box, resample, resample_labels
 from bidsapp.inference.cavity import settle_cavity
 from bidsapp.inference.forward import forward, to_probabilities
-from bidsapp.inference.inputs import input_grid, network_input
+from bidsapp.inference.inputs import bias_corrected, input_grid, network_input
 from bidsapp.inference.manifest import Model
 from bidsapp.inference.runtime import Runtime
 from bidsapp.inference.specks import find_specks
@@ -44,7 +44,8 @@ def predict_tumor(stack: Stack, brain: Image, phase: str | None, model: Model, r
     for network in model.networks:
         grid = input_grid(network, stack.aligned.get(network.sequences[0], brain), brain)
         own = stack if grid.matches(stack.grid) else _stacked(stack.aligned, brain, grid)
-        logits = forward(network, runtime, network_input(network, own.images, own.brain))
+        images = bias_corrected(network, own.images, own.brain)
+        logits = forward(network, runtime, network_input(network, images, own.brain))
         uncertainty = max(uncertainty, _draw(labels, logits, own, brain, phase, network))
     box = bounding_box(labels.data, 1)
     labels.data[box] = settle_cavity(labels.crop(box), stack.images, stack.brain, stack.grid, phase, model).data

@@ -60,7 +60,7 @@ def shifted(image: np.ndarray, shift_voxels: np.ndarray) -> np.ndarray:
 def rescanned(rng: Generator, image: np.ndarray, spacing_mm: float) -> np.ndarray:
     """Another contrast curve, coil bias and noise level, for an image in which tissue is near 1."""
     curved = image.clip(min=0) ** float(np.exp(rng.normal(0, 0.15)))
-    bias = np.exp(rng.uniform(0, 0.1) * smooth_noise(rng, image.shape, 70 / spacing_mm))
+    bias = np.exp(rng.uniform(0, 0.14) * smooth_noise(rng, image.shape, 70 / spacing_mm))
     return curved * bias + 0.07 * rng.random() ** 2 * rng.standard_normal(image.shape, np.float32)
 
 

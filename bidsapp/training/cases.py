@@ -12,7 +12,7 @@ from bidsapp.imaging.image import Image
 from bidsapp.imaging.morphology import distance_mm
 from bidsapp.imaging.resample import resample
 from bidsapp.inference.brain import brain_input
-from bidsapp.inference.inputs import network_input
+from bidsapp.inference.inputs import bias_corrected, network_input
 from bidsapp.inference.manifest import Model
 from bidsapp.inference.tumor import Stack
 from bidsapp.labels import CAVITY
@@ -55,16 +55,16 @@ class TrainingCase:
 def tumor_case(
     key: str, patient: str, session_id: str, stack: Stack, labels: Image | None, model: Model, *, operated: bool = False
 ) -> TrainingCase:
-    spread = {}
+    images, spread = bias_corrected(model, stack.images, stack.brain), {}
     for name in model.sequences:
-        values = stack.images[name][stack.brain] if name in stack.images else np.zeros(0)
+        values = images[name][stack.brain] if name in images else np.zeros(0)
         values = values[values != 0]
         spread[name] = float(values.std() / abs(values.mean())) if values.size else 0.0
     target = np.zeros(stack.grid.shape, np.uint8)
     if labels is not None:
         shares = [resample(labels.with_data(labels.data == value), stack.grid).data for value in range(CAVITY + 1)]
         target = np.argmax(shares, axis=0) * stack.brain
-    volume = np.concatenate([network_input(model, stack.images, stack.brain), [stack.brain, target]], dtype=np.float16)
+    volume = np.concatenate([network_input(model, images, stack.brain), [stack.brain, target]], dtype=np.float16)
     return TrainingCase(
         key, patient, session_id, labels is not None, operated or bool((target == CAVITY).any()), spread, volume
     )

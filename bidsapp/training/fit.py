@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader
 
 from bidsapp.errors import InputError
 from bidsapp.files import write_file
-from bidsapp.training.losses import pseudo_target, supervised_loss
+from bidsapp.training.losses import merged_without_contrast, pseudo_target, supervised_loss
 from bidsapp.training.recipe import Machine, Recipe
 from bidsapp.training.samples import Batch, Batches
 
@@ -99,7 +99,10 @@ def _loss(networks: nn.ModuleList, drawn: list[list[Tensor]], weight: float, bat
     inputs, targets = ([tensor.to(device) for tensor in column] for column in zip(*drawn))
     with torch.autocast(device, torch.bfloat16, enabled=batches.recipe.bfloat16):
         views = [torch.cat(inputs)] * 2 if weight else inputs
-        outputs = [network.scales(view) for network, view in zip(networks, views)]
+        outputs = [
+            [merged_without_contrast(output, view, model) for output in network.scales(view)]
+            for network, view in zip(networks, views)
+        ]
     if not weight:
         return sum(supervised_loss(scales, target, model) for scales, target in zip(outputs, targets))
     # Cross-pseudo supervision: each network also learns the other's answer, on labelled and unlabelled patches alike.

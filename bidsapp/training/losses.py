@@ -1,5 +1,7 @@
 """Losses on (batch, channels, x, y, z) tensors."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool3d, smooth_l1_loss
@@ -7,6 +9,10 @@ from torch.nn.functional import avg_pool3d, smooth_l1_loss
 from bidsapp.inference.manifest import Model
 from bidsapp.labels import CAVITY, LABELS, REGIONS
 from bidsapp.training.cases import EDGE_MM
+
+VOLUME_WEIGHT = 0.15
+VOLUME_FLOOR_ML = 1.0  # keeps the relative error finite in a patch with little enhancement
+IMPOSSIBLE_LOGIT = -1e4
 
 
 def supervised_loss(scales: list[Tensor], target: Tensor, model: Model) -> Tensor:
@@ -17,6 +23,20 @@ def supervised_loss(scales: list[Tensor], target: Tensor, model: Model) -> Tenso
         weight / sum(weights) * loss(output.float(), avg_pool3d(target, target.shape[-1] // output.shape[-1]), model)
         for weight, output in zip(weights, scales)
     )
+
+
+def merged_without_contrast(logits: Tensor, inputs: Tensor, model: Model) -> Tensor:
+    """In patches with no post-contrast T1, any tumor label counts as FLAIR abnormality, as it does at inference."""
+    if model.task != "tumor" or "t1c" in model.required:
+        return logits
+    plain = ~inputs[:, model.sequences.index("t1c")].flatten(1).any(1)
+    if not plain.any():
+        return logits
+    tumor = [channel for channel, value in enumerate(model.label_values) if value in REGIONS["whole"]]
+    merged = logits.clone()
+    merged[:, tumor] = IMPOSSIBLE_LOGIT
+    merged[:, model.labels.index("flair")] = logits[:, tumor].logsumexp(1)
+    return torch.where(plain[:, None, None, None, None], merged, logits)
 
 
 def pseudo_target(output: Tensor, model: Model) -> Tensor:
@@ -33,12 +53,23 @@ def dice_loss(predicted: Tensor, truth: Tensor) -> Tensor:
     return 1 - ((2 * overlap + 1) / (size + 1)).mean()
 
 
+def volume_loss(predicted: Tensor, truth: Tensor, floor_voxels: float) -> Tensor:
+    """The relative error in volume, on (batch, voxels). Dice alone rewards too large a mask where the edge is unsure."""
+    return ((predicted - truth).sum(1).abs() / (truth.sum(1) + floor_voxels)).mean()
+
+
 def _label_loss(logits: Tensor, target: Tensor, model: Model) -> Tensor:
-    """Dice on the regions that get measured, and cross entropy, which keeps the probabilities meaningful."""
+    """Dice on the regions that get measured; cross entropy, which keeps probabilities meaningful; enhancing volume."""
     regions = [[LABELS.get(name) in values for name in model.labels] for values in (*REGIONS.values(), (CAVITY,))]
     members = logits.new_tensor([region for region in regions if any(region)])
     log_probabilities, truth = logits.flatten(2).log_softmax(1), target.flatten(2)
-    return dice_loss(members @ log_probabilities.exp(), members @ truth) - (truth * log_probabilities).sum(1).mean()
+    probabilities, enhancing = log_probabilities.exp(), model.labels.index("enhancing")
+    floor_voxels = 1000 * VOLUME_FLOOR_ML / math.prod(model.spacing_mm)
+    return (
+        dice_loss(members @ probabilities, members @ truth)
+        - (truth * log_probabilities).sum(1).mean()
+        + VOLUME_WEIGHT * volume_loss(probabilities[:, enhancing], truth[:, enhancing], floor_voxels)
+    )
 
 
 def _distance_loss(distance_mm: Tensor, target_mm: Tensor, model: Model) -> Tensor:

@@ -8,13 +8,21 @@ from numpy.random import Generator
 
 from bidsapp.inference.manifest import Model
 from bidsapp.inference.normalize import ZSCORE_LIMITS
-from bidsapp.labels import CAVITY, LABELS
+from bidsapp.labels import CAVITY, FLAIR, LABELS, REGIONS
 from bidsapp.training.augment import cut_short, random_points, reach, rescanned, shifted, thick_slices, values_at
 from bidsapp.training.cases import EDGE_MM, TrainingCase
 from bidsapp.training.recipe import Recipe
 from bidsapp.training.surgery import operate
 
-FOCUS_SHARE, THICK_SHARE, SHIFT_SHARE, ABSENT_SHARE, SHORT_SHARE = 0.7, 0.3, 0.25, 0.12, 0.05
+FOCUS_SHARE, THICK_SHARE, SHIFT_SHARE, ABSENT_SHARE, SHORT_SHARE = 0.8, 0.35, 0.25, 0.1, 0.05
+# The sequences that a patch may have, and how often. Each but the first can still be lost, at ABSENT_SHARE.
+PROTOCOLS = {
+    ("t1c", "t1", "t2", "flair"): 0.54,
+    ("t1c",): 0.12,
+    ("flair", "t1", "t2"): 0.1,
+    ("flair",): 0.2,
+    ("t2", "t1"): 0.04,
+}
 THICK_MM = (2.0, 6.5)
 CROSS_PSEUDO_STREAM = 2
 
@@ -55,13 +63,12 @@ def tumor_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recip
     brain, shares = patch[count] > 0.5, patch[count + 1 :]
     labels = np.concatenate([1 - shares.sum(axis=0, keepdims=True), shares]).argmax(axis=0).astype(np.uint8)
 
-    images = {
-        name: 1 + scores * spread
-        for (name, spread), scores in zip(case.spread.items(), patch)
-        if spread and (name in model.required or rng.random() > ABSENT_SHARE)
-    }
+    kept = _protocol(rng, case, model)
+    images = {name: 1 + scores * case.spread[name] for name, scores in zip(case.spread, patch) if name in kept}
     if not case.operated and rng.random() < recipe.surgery_share:
         images, labels = operate(rng, images, labels, brain, spacing_mm)
+    if "t1c" not in images:
+        labels[np.isin(labels, REGIONS["core"])] = FLAIR
 
     thick, axis = rng.random() < THICK_SHARE, rng.choice(3, p=[0.15, 0.15, 0.7])
     inputs = np.zeros((len(model.sequences), *labels.shape), np.float32)
@@ -69,8 +76,8 @@ def tumor_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recip
         if name not in images:
             continue
         scores = (rescanned(rng, images[name], spacing_mm) - 1) / case.spread[name]
-        if thick and rng.random() < 0.7:
-            scores = thick_slices(scores, axis, rng.uniform(*THICK_MM) / spacing_mm)
+        if thick and rng.random() < 0.85:
+            scores = _thickened(rng, scores, brain, axis, rng.uniform(*THICK_MM) / spacing_mm)
         # The labels lie on the post-contrast T1, so only the others can be out of place.
         if name != "t1c" and rng.random() < SHIFT_SHARE:
             scores = shifted(scores, rng.normal(0, 1, 3) / spacing_mm)
@@ -80,6 +87,23 @@ def tumor_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recip
     # A label that the model lacks can only come from simulated surgery, and counts as background.
     known = np.where(np.isin(np.arange(CAVITY + 1), values), np.arange(CAVITY + 1), 0)[labels * brain]
     return inputs, known == values[:, None, None, None]
+
+
+def _protocol(rng: Generator, case: TrainingCase, model: Model) -> set[str]:
+    """The sequences that one patch keeps. A protocol that the case or the model cannot follow keeps them all."""
+    present = {name for name in model.sequences if case.spread[name]}
+    first, *others = list(PROTOCOLS)[rng.choice(len(PROTOCOLS), p=list(PROTOCOLS.values()))]
+    if first not in present:
+        return present
+    return present & {first, *model.required, *(name for name in others if rng.random() > ABSENT_SHARE)}
+
+
+def _thickened(rng: Generator, scores: np.ndarray, brain: np.ndarray, axis: int, thickness_voxels: float) -> np.ndarray:
+    """Averaging lowers the SD, so a thick scan's z-scores are higher; by less where the brain's edge is dark."""
+    thick = thick_slices(scores, axis, thickness_voxels)
+    if not brain.any() or not (spread := thick[brain].std()):
+        return thick
+    return thick * (scores[brain].std() / spread) ** rng.random()
 
 
 def brain_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recipe) -> Batch:

@@ -23,7 +23,7 @@ from bidsapp.training.cases import TrainingCase
 from bidsapp.training.export import export_onnx, load_weights
 from bidsapp.training.fit import fit
 from bidsapp.training.networks import ARCHITECTURES, build_network
-from bidsapp.training.recipe import Machine, Recipe
+from bidsapp.training.recipe import BIAS_DEGREES, Machine, Recipe
 from bidsapp.training.samples import Batches
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,8 @@ def untrained_model(recipe: Recipe) -> Model:
         task=recipe.task,
         files={},
         sequences=list(SEQUENCES) if tumor else ["any"],
-        required=["t1c"] if tumor else [],
+        required=[],
+        bias_degrees=[BIAS_DEGREES[name] for name in SEQUENCES] if tumor else None,
         spacing_mm=[recipe.spacing_mm] * 3,
         normalization="zscore_brain" if tumor else "head_scale",
         output="softmax" if tumor else "distance_mm",
@@ -153,13 +154,21 @@ def _fitted_to(model: Model, cases: Sequence[TrainingCase], recipe: Recipe, star
         # Fine-tuning on masks that leave a tissue out teaches the network that it is background.
         if lost := set(start.drawn) - shown - {"cavity"}:
             logger.warning("no mask has %s, which the model will learn not to find", " or ".join(sorted(lost)))
-        return replace(model, sequences=start.sequences, labels=start.labels, speck_ml=start.speck_ml)
+        return _reading(replace(model, labels=start.labels, speck_ml=start.speck_ml), start.sequences)
     if "enhancing" not in shown:
         raise InputError("no mask has enhancing tumor (label 3), which a tumor model must learn")
     if recipe.surgery_share and not all(case.operated for case in labelled):
         shown.add("cavity")
+    sequences = [name for name in model.sequences if any(case.spread[name] for case in labelled)]
+    return _reading(replace(model, labels=["background", *(name for name in LABELS if name in shown)]), sequences)
+
+
+def _reading(model: Model, sequences: list[str]) -> Model:
+    """The model with these input channels. It can do without contrast if it can learn the FLAIR abnormality."""
+    contrast_optional = "flair" in model.labels and bool({"t2", "flair"} & set(sequences))
     return replace(
         model,
-        sequences=[name for name in model.sequences if any(case.spread[name] for case in labelled)],
-        labels=["background", *(name for name in LABELS if name in shown)],
+        sequences=sequences,
+        required=[] if contrast_optional else ["t1c"],
+        bias_degrees=[BIAS_DEGREES[name] for name in sequences],
     )
