@@ -9,7 +9,6 @@ from bidsapp.cli.options import add_list, add_option
 from bidsapp.errors import InputError, require_extra
 from bidsapp.importers.catalog import CATALOG
 from bidsapp.importers.choices import Choices
-from bidsapp.inference.manifest import find_model_folders, load_model, valid_axes
 from bidsapp.labels import LABELS, SEQUENCES
 
 
@@ -49,9 +48,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _orientation(text: str) -> str:
-    if not valid_axes(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not one letter each of R or L, A or P, and S or I")
-    return text
+    from bidsapp.inference.manifest import checked_axes
+
+    try:
+        return checked_axes(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} {error}") from None
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -60,9 +62,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _list(arguments: argparse.Namespace) -> None:
+    from bidsapp.inference.manifest import find_model_folders, load_model
+
     print("Bundled:")
     for model in map(load_model, find_model_folders([]).values()):
-        caution = "; not validated on real post-operative scans" * (not model.validated_after_surgery)
+        caution = "" if model.validated_after_surgery else "; not validated on real post-operative scans"
         print(f"\n{model.name}\n  {', '.join(model.drawn)}{caution}\n  model card: {model.folder / 'README.md'}")
         print("".join(f"  checksum: sha256:{digest}\n" for digest in model.files.values()), end="")
     print("\nPublished (neither the addresses nor the importers were tried with the real files):")

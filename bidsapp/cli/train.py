@@ -1,15 +1,11 @@
 """gliometry train BIDS_DIR MODEL_DIR --labels DIR"""
 
 import argparse
-import logging
-import shutil
 from pathlib import Path
 
 from bidsapp.cli.options import add_list, add_nprocs, add_option, positive
 from bidsapp.errors import InputError, require_extra
 from bidsapp.training.recipe import FILTERS, RATE_FINE_TUNING, RATE_FROM_SCRATCH, SPACING_MM, STEPS, Machine, Recipe
-
-WORK = "training-work"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -115,24 +111,11 @@ def recipe_from(arguments: argparse.Namespace) -> Recipe:
 def run(arguments: argparse.Namespace) -> int:
     require_extra("train", "torch", "monai")
     recipe = recipe_from(arguments)
-    import torch
-    from filelock import FileLock, Timeout
-
     from bidsapp.dataset.exams import find_subjects, read_filters
-    from bidsapp.derivatives.layout import check_output_folder
-    from bidsapp.derivatives.reference import summarize, summary_text
-    from bidsapp.inference.manifest import MANIFEST, bundled_folder, load_model
-    from bidsapp.training.prepare import Source, prepare_cases
-    from bidsapp.training.train import continuing, train_model, untrained_model
+    from bidsapp.inference.manifest import bundled_folder
+    from bidsapp.training.prepare import Source
+    from bidsapp.workflows.train import run_training
 
-    if arguments.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda: this torch finds no CUDA device")
-    device = "cuda" if arguments.device != "cpu" and torch.cuda.is_available() else "cpu"
-    machine = Machine(device, arguments.nprocs, arguments.checkpoint_seconds)
-    start = None
-    if arguments.start:
-        start = load_model(bundled_folder() / recipe.task if arguments.start == "bundled" else Path(arguments.start))
-        recipe = continuing(recipe, start)
     source = Source(
         arguments.bids_dir,
         find_subjects(arguments.bids_dir, arguments.participant_label),
@@ -140,24 +123,11 @@ def run(arguments: argparse.Namespace) -> int:
         read_filters(arguments.bids_filter_file),
         unlabelled=bool(recipe.cross_pseudo_weight),
     )
-    folder, work, untrained = arguments.model_dir, arguments.model_dir / WORK, untrained_model(recipe)
-    check_output_folder(arguments.bids_dir, folder)
-    if (folder / MANIFEST).exists() and not work.exists():
-        raise InputError(f"{folder} already holds a model; choose a new folder")
-
-    try:
-        with FileLock(work / "lock", timeout=0):
-            cases = prepare_cases(source, untrained, load_model(bundled_folder() / "brain"), work, machine.nprocs)
-            cases = [case for case in cases if case.labelled or source.unlabelled]
-            if not any(case.labelled for case in cases):
-                raise InputError(f"{arguments.labels[0]}: no {recipe.task} mask to learn from, for any chosen exam")
-            logging.getLogger(__name__).info("training on %d exams, device %s", len(cases), device)
-            _, scores = train_model(cases, recipe, machine, folder, work, start)
-    except Timeout:
-        raise InputError(f"{folder}: another job is training this model") from None
-    # It holds copies of the scans, which must not travel with the model.
-    shutil.rmtree(work)
-    if scores:
-        print(summary_text(summarize(scores)))
-    print(f"Use it with: --models {folder}")
+    start = Path(arguments.start) if arguments.start else None
+    if arguments.start == "bundled":
+        start = bundled_folder() / recipe.task
+    machine = Machine(arguments.device, arguments.nprocs, arguments.checkpoint_seconds)
+    if scores := run_training(source, arguments.model_dir, recipe, machine, start):
+        print(scores)
+    print(f"Use it with: --models {arguments.model_dir}")
     return 0

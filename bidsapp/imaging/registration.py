@@ -88,7 +88,9 @@ def register(target: Target, moving: Image, *, affine: bool = False) -> Alignmen
 
 def _fit(target: Target, moving: Image, start: np.ndarray, affine: bool) -> np.ndarray:
     coarse, mask = _coarsened(target.image, COARSE_MM), _coarsened(target.mask, COARSE_MM)
-    stages = [("Rigid[1.5]", COARSE)] + [("Affine[0.5]", COARSE)] * affine
+    stages = [("Rigid[1.5]", COARSE)]
+    if affine:
+        stages.append(("Affine[0.5]", COARSE))
     small = _coarsened(moving, COARSE_MM).moved(start)
     rough = fit_linear(coarse, mask.with_data(mask.data > 0.2), small, stages) @ start
     fixed = _blurred_like(target.image, moving.moved(rough))

@@ -12,7 +12,8 @@ from bidsapp.errors import InputError
 from bidsapp.importers.catalog import CATALOG
 from bidsapp.importers.choices import Choices, Converted
 from bidsapp.importers.raidionics import SETTINGS, convert_raidionics
-from bidsapp.inference.manifest import MANIFEST, Model, write_model
+from bidsapp.inference.manifest import Model, write_model
+from bidsapp.inference.model_folder import refuse_existing_model
 
 BUNDLE = "configs/inference.json"
 # What a file raises that has the right name but not the expected content.
@@ -20,8 +21,7 @@ MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RuntimeError)
 
 
 def import_model(sources: Sequence[Path], folder: Path, choices: Choices, published: str | None = None) -> Model:
-    if (folder / MANIFEST).exists():
-        raise InputError(f"{folder} already holds a model; choose a new folder")
+    refuse_existing_model(folder)
     try:
         files, fields = _convert(sources, choices, published)
     except InputError:

@@ -1,16 +1,14 @@
 """Download a published file, check it, and unpack it."""
 
-import hashlib
 import logging
 import re
 import shutil
 import tempfile
 import zipfile
-from http.client import HTTPException
 from pathlib import Path, PurePosixPath
-from urllib.error import URLError
 from urllib.parse import urlsplit
-from urllib.request import urlopen
+
+import pooch
 
 from bidsapp.errors import InputError
 from bidsapp.files import PARTIAL_SUFFIX, sha256
@@ -19,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 CHECKSUM = re.compile(r"md5:[0-9a-f]{32}|sha256:[0-9a-f]{64}")
 TIMEOUT_SECONDS = 60
+CHUNK_BYTES = 2**20
 
 
 def fetch(url: str, checksum: str | None, folder: Path, inner: str = "") -> Path:
@@ -37,8 +36,7 @@ def fetch(url: str, checksum: str | None, folder: Path, inner: str = "") -> Path
         content = Path(scratch, "content")
         content.mkdir()
         download = Path(scratch, "download")
-        _download(url, download)
-        _verify(url, download, checksum)
+        _download(url, checksum, download)
         name = PurePosixPath(urlsplit(url).path).name or "download"
         if is_archive := name.endswith(".zip"):
             _unpack(url, download, content, inner)
@@ -48,26 +46,35 @@ def fetch(url: str, checksum: str | None, folder: Path, inner: str = "") -> Path
     return folder if is_archive else folder / name
 
 
-def _download(url: str, path: Path) -> None:
+class _Progress:
+    """What pooch asks of a progress bar, as a line in the log for each tenth of a download."""
+
+    def __init__(self) -> None:
+        self.total = self._received = 0
+
+    def update(self, count: int) -> None:
+        before, self._received = self._received, self._received + count
+        if 0 < self._received < self.total and 10 * before // self.total < 10 * self._received // self.total:
+            logger.info("%.0f of %.0f MB", self._received / 1e6, self.total / 1e6)
+
+    def reset(self) -> None:
+        self._received = 0
+
+    def close(self) -> None:
+        logger.info("downloaded")
+
+
+def _download(url: str, checksum: str | None, path: Path) -> None:
+    pooch.get_logger().setLevel(logging.WARNING)
+    downloader = pooch.HTTPDownloader(_Progress(), chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
     try:
-        with urlopen(url, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as stream:
-            shutil.copyfileobj(response, stream)
-            promised = int(response.headers.get("Content-Length", stream.tell()))
-    except (URLError, HTTPException, TimeoutError, ConnectionError) as error:
+        pooch.retrieve(url, checksum, path.name, path.parent, downloader=downloader)
+    except OSError as error:
         raise InputError(f"{url}: cannot be downloaded: {error}") from error
-    if path.stat().st_size != promised:
-        raise InputError(f"{url}: the download broke off after {path.stat().st_size} of {promised} bytes")
-
-
-def _verify(url: str, path: Path, checksum: str | None) -> None:
+    except ValueError as error:
+        raise InputError(f"{url}: its checksum is not {checksum}; it is damaged or was replaced") from error
     if checksum is None:
         logger.warning("%s was not verified; to get this very file again, use --checksum sha256:%s", url, sha256(path))
-        return
-    algorithm = checksum.partition(":")[0]
-    with path.open("rb") as stream:
-        found = f"{algorithm}:{hashlib.file_digest(stream, algorithm).hexdigest()}"
-    if found != checksum:
-        raise InputError(f"{url}: its checksum is {found}, not {checksum}; it is damaged or was replaced")
 
 
 def _unpack(url: str, path: Path, folder: Path, inner: str) -> None:

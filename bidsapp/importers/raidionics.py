@@ -25,10 +25,11 @@ def convert_raidionics(folders: Sequence[Path], choices: Choices) -> Converted:
     for index, folder in enumerate(folders):
         settings = _read_settings(folder / SETTINGS)
         classes = [name.strip() for name in settings["classes"].split(",")]
-        blank = settings.get("activation_layer_type") != "sigmoid" or classes[0].lower() == "background"
-        own = ["background"] * blank + list(islice(labels, len(classes) - blank))
+        has_background = settings.get("activation_layer_type") != "sigmoid" or classes[0].lower() == "background"
+        own, structures = (["background"], classes[1:]) if has_background else ([], classes)
+        own += islice(labels, len(structures))
         if len(own) != len(classes):
-            raise InputError(f"{folder}: say with --labels what it finds; it calls that {', '.join(classes[blank:])}")
+            raise InputError(f"{folder}: say with --labels what it finds; it calls that {', '.join(structures)}")
         count = int(settings["number_inputs"])
         # The folder's name lists the sequences, but not surely in the order of the channels.
         names = [folder.name] if count == 1 else [f"input {number} of {folder.name}" for number in range(count)]

@@ -1,17 +1,24 @@
-"""Model folders: ONNX files, and a manifest that says how to feed them and read their output."""
+"""A network's manifest: how to feed its ONNX files, and how to read their output."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field, with_config
 
 from bidsapp.errors import InputError
-from bidsapp.files import fingerprint, read_json, sha256, write_file, write_json
+from bidsapp.files import fingerprint, read_json
+from bidsapp.inference.model_folder import (
+    AS_WRITTEN,
+    MANIFEST,
+    new_manifest,
+    parse_manifest,
+    read_manifest,
+    write_folder,
+)
 from bidsapp.labels import LABELS, SEQUENCES
 
-FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
 SCALINGS = ["zscore_mask", "zscore_nonzero", "zscore_image", "unit_range", "percentile_99", "none"]
 BY_TASK = {
     "brain": {
@@ -31,14 +38,23 @@ BY_TASK = {
 }
 # Output folders store digests, so a field that a model does not use must not change its digest.
 OPTIONAL_IN_DIGEST = ("bias_degrees",)
-FOR_ALL = {
-    "placement": ["even", "stride"],
-    "blend": ["gaussian", "mean", "maximum"],
-    "padding": ["zeros", "edge"],
-    "average": ["probabilities", "logits"],
-}
 
 
+def checked_axes(codes: str) -> str:
+    if sorted("RLAPSI".find(code) // 2 for code in codes) != [0, 1, 2]:
+        raise ValueError("must have one letter each of R or L, A or P, and S or I")
+    return codes
+
+
+TWO, THREE = Field(min_length=2, max_length=2), Field(min_length=3, max_length=3)
+Side = Annotated[int, Field(ge=1, le=512)]
+Shape = Annotated[list[Side], THREE]
+Spacing = Annotated[float, Field(ge=0.2, le=10), AS_WRITTEN]
+Percentile = Annotated[float, Field(ge=0, le=100), AS_WRITTEN]
+Probability = Annotated[float, Field(ge=0.001, le=0.999), AS_WRITTEN]
+
+
+@with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Model:
     """A manifest. docs/models.md explains each field."""
@@ -46,37 +62,37 @@ class Model:
     folder: Path
     format_version: int
     name: str
-    task: str
-    files: dict[str, str]  # name -> SHA-256; several are an ensemble
+    task: Literal["brain", "tumor"]
+    files: Annotated[dict[str, str], Field(min_length=1)]  # name -> SHA-256; several are an ensemble
     sequences: list[str]  # the order of the input channels
     required: list[str]
-    spacing_mm: list[float]
+    spacing_mm: Annotated[list[Spacing], THREE]
     normalization: str
     output: str
     labels: list[str]  # the order of the output channels
 
     crop: str = "brain"
-    canvas_voxels: list[int] | None = None
-    resize: list[int] | None = None
+    canvas_voxels: Annotated[list[Side], TWO] | None = None
+    resize: Shape | None = None
     strip_skull: bool = False
-    bias_degrees: list[int] | None = None
-    clip_percentiles: list[float] | None = None
-    differences: list[list[int]] = field(default_factory=list)
+    bias_degrees: list[Annotated[int, Field(ge=0, le=5)]] | None = None
+    clip_percentiles: Annotated[list[Percentile], TWO] | None = None
+    differences: list[Annotated[list[int], TWO]] = field(default_factory=list)
 
     # Sizes and axis numbers above are in RAS order; from here on they are in the order of `axes`.
-    axes: str = "RAS"
-    size_multiple: int = 1
-    margin_voxels: int = 0
-    window: list[int] | None = None
-    stride: list[int] | None = None
-    placement: str = "even"
-    blend: str = "gaussian"
-    padding: str = "zeros"
-    mirror_axes: list[int] = field(default_factory=list)
-    average: str = "probabilities"
+    axes: Annotated[str, AfterValidator(checked_axes)] = "RAS"
+    size_multiple: Side = 1
+    margin_voxels: Annotated[int, Field(ge=0, le=64)] = 0
+    window: Shape | None = None
+    stride: Shape | None = None
+    placement: Literal["even", "stride"] = "even"
+    blend: Literal["gaussian", "mean", "maximum"] = "gaussian"
+    padding: Literal["zeros", "edge"] = "zeros"
+    mirror_axes: list[Literal[0, 1, 2]] = field(default_factory=list)
+    average: Literal["probabilities", "logits"] = "probabilities"
     activated: bool = False
-    thresholds: list[float] | None = None
-    speck_ml: float = 0
+    thresholds: list[Probability] | None = None
+    speck_ml: Annotated[float, Field(ge=0, le=5), AS_WRITTEN] = 0
 
     layers: list[dict[str, Any]] = field(default_factory=list)
     validated_after_surgery: bool = False
@@ -86,13 +102,11 @@ class Model:
     @property
     def networks(self) -> list["Model"]:
         """This model, then each further one that paints over its labels."""
+        layered = {name for layer in self.layers for name in layer["files"]}
         return [
-            replace(self, layers=[], files={name: self.files[name] for name in self.files if not self._layered(name)}),
+            replace(self, layers=[], files={name: self.files[name] for name in self.files if name not in layered}),
             *(Model(self.folder, self.format_version, self.name, self.task, **layer) for layer in self.layers),
         ]
-
-    def _layered(self, name: str) -> bool:
-        return any(name in layer["files"] for layer in self.layers)
 
     @property
     def drawn(self) -> list[str]:
@@ -133,112 +147,75 @@ def _tasks_under(root: Path) -> list[tuple[str, Path]]:
     return [(str(read_json(path).get("task")), path.parent) for path in manifests]
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """The manifest of a model of any task, once its version and the hashes of its files are checked."""
-    path = folder / MANIFEST
-    manifest = read_json(path)
-    if (version := manifest.get("format_version")) != FORMAT_VERSION:
-        raise InputError(f"{path}: format_version is {version}, but this gliometry reads version {FORMAT_VERSION}")
-    if not isinstance(manifest.get("files"), dict) or not manifest["files"]:
-        raise InputError(f"{path}: `files` must give the name and SHA-256 of each model file")
-    for name, expected in manifest["files"].items():
-        if not (folder / name).is_file():
-            raise InputError(f"{folder / name}: named in the manifest, but missing")
-        if sha256(folder / name) != expected:
-            raise InputError(f"{folder / name}: its SHA-256 is not the manifest's; the file is damaged or was replaced")
-    return manifest
-
-
 def load_model(folder: Path) -> Model:
     return checked_model(folder, read_manifest(folder))
 
 
-def checked_model(folder: Path, manifest: Mapping[str, Any]) -> Model:
-    path = folder / MANIFEST
-    if (task := manifest.get("task")) not in list(BY_TASK):
-        raise InputError(f"{path}: task is {task!r}, not one of {', '.join(BY_TASK)}")
-    try:
-        model = Model(folder, **{"crop": "image" if task == "brain" else "brain", **manifest})
-        faults = [fault for network in model.networks for fault in _faults(network)]
-        if any(
-            not layer["files"].items() <= model.files.items() or not set(layer["required"]) <= set(model.required)
-            for layer in model.layers
-        ):
-            faults.append("each layer's files and required sequences must also be listed at the top")
-    except KeyError as error:
-        raise InputError(f"{path}: {error} is missing from a layer") from error
-    except (TypeError, AttributeError) as error:
-        raise InputError(f"{path}: {str(error).removeprefix('Model.__init__() ')}") from error
-    if task == "brain" and model.layers:
-        faults.append("a brain model cannot have layers")
-    # Without it, every scan would be a complete response.
-    if (needed := "enhancing" if task == "tumor" else "brain") not in model.drawn:
-        faults.append(f"a {task} model must have the label {needed}")
-    if faults:
-        raise InputError(f"{path}: {faults[0]}")
-    return model
-
-
 def write_model(folder: Path, files: Mapping[str, bytes], fields: Mapping[str, Any]) -> Model:
-    """The manifest goes last, so a folder that has one is whole."""
-    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    manifest = {"format_version": FORMAT_VERSION, **fields, "files": hashes}
+    """In `fields`, a layer lists its files by name alone."""
+    manifest = new_manifest(files, fields)
     if layers := fields.get("layers"):
+        hashes = manifest["files"]
         manifest["layers"] = [layer | {"files": {name: hashes[name] for name in layer["files"]}} for layer in layers]
     model = checked_model(folder, manifest)
-    for name, content in files.items():
-        write_file(folder / name, content)
-    write_json(folder / MANIFEST, manifest)
+    write_folder(folder, files, manifest)
     return model
 
 
-def valid_axes(codes: str) -> bool:
-    return sorted("RLAPSI".find(code) // 2 for code in codes) == [0, 1, 2]
+def checked_model(folder: Path, manifest: Mapping[str, Any]) -> Model:
+    crop = "image" if manifest.get("task") == "brain" else "brain"
+    model = parse_manifest(Model, {"crop": crop, **manifest, "folder": str(folder)}, folder)
+    shared = {"folder": str(folder), "format_version": model.format_version, "name": model.name, "task": model.task}
+    for index, layer in enumerate(model.layers):
+        if repeated := sorted(set(layer) & set(shared)):
+            raise InputError(f"{folder / MANIFEST}: layers.{index}.{repeated[0]} belongs at the top")
+        parse_manifest(Model, layer | shared, folder, f"layers.{index}.")
+    if fault := next(_model_faults(model), None):
+        raise InputError(f"{folder / MANIFEST}: {fault}")
+    return model
 
 
-def _faults(model: Model) -> Iterator[str]:
-    for key, allowed in (BY_TASK[model.task] | FOR_ALL).items():
+def _model_faults(model: Model) -> Iterator[str]:
+    for network in model.networks:
+        yield from _network_faults(network)
+        if not (network.files.items() <= model.files.items() and set(network.required) <= set(model.required)):
+            yield "each layer's files and required sequences must also be listed at the top"
+    if model.task == "brain" and model.layers:
+        yield "a brain model cannot have layers"
+    # Without it, every scan would be a complete response.
+    if (needed := "enhancing" if model.task == "tumor" else "brain") not in model.drawn:
+        yield f"a {model.task} model must have the label {needed}"
+
+
+def _network_faults(model: Model) -> Iterator[str]:
+    """What a field's type cannot say, since it depends on another field."""
+    for key, allowed in BY_TASK[model.task].items():
         value = getattr(model, key)
-        if not value or any(item not in allowed for item in (value if isinstance(value, list) else [value])):
+        items = value if isinstance(value, list) else [value]
+        if not items or not set(items) <= set(allowed):
             yield f"{key} is {value!r}; a {model.task} model may use {', '.join(allowed)}"
-    inputs, outputs = len(model.sequences), len(model.labels)
+    channels = range(len(model.sequences))
+    plain_softmax = model.output == "softmax" and not model.thresholds
     demands = {
         "files": (model.files, "name at least one file"),
-        "sequences": (len(set(model.sequences)) == inputs, "name each only once"),
+        "sequences": (len(set(model.sequences)) == len(channels), "name each only once"),
         "required": (set(model.required) <= set(SEQUENCES), f"be among {', '.join(SEQUENCES)}"),
-        "spacing_mm": (_within(model.spacing_mm, 3, 0.2, 10), "be three sizes from 0.2 to 10 mm"),
-        "axes": (
-            valid_axes(model.axes),
-            "have one letter each of R or L, A or P, and S or I",
-        ),
         "labels": (model.output != "softmax" or "background" in model.labels, "include background, for a softmax"),
-        "canvas_voxels": (not model.canvas_voxels or _within(model.canvas_voxels, 2, 1, 512), "be two sizes up to 512"),
-        "resize": (not model.resize or _within(model.resize, 3, 1, 512), "be three sizes up to 512"),
-        "clip_percentiles": (not model.clip_percentiles or _within(model.clip_percentiles, 2, 0, 100), "be two"),
-        "differences": (all(_within(pair, 2, 0, inputs - 1) for pair in model.differences), "be pairs of channels"),
-        "size_multiple": (1 <= model.size_multiple <= 512, "be from 1 to 512"),
-        "margin_voxels": (0 <= model.margin_voxels <= 64, "be from 0 to 64"),
-        "window": (not model.window or _within(model.window, 3, 1, 512), "be three sizes up to 512"),
+        "bias_degrees": (
+            not model.bias_degrees or (model.task == "tumor" and len(model.bias_degrees) == len(channels)),
+            "be a degree for each sequence of a tumor model",
+        ),
+        "differences": (all(set(pair) <= set(channels) for pair in model.differences), "be pairs of channels"),
         "stride": (
-            not model.window
-            or (_within(model.stride, 3, 1, 512) and all(a <= b for a, b in zip(model.stride or [], model.window))),
+            not model.window or (model.stride and all(step <= side for step, side in zip(model.stride, model.window))),
             "be three steps, none longer than the window",
         ),
-        "mirror_axes": (set(model.mirror_axes) <= {0, 1, 2}, "be among 0, 1 and 2"),
         "thresholds": (
-            _within(model.thresholds, outputs, 0.001, 0.999) or not (model.thresholds or model.output == "regions"),
+            len(model.thresholds) == len(model.labels) if model.thresholds else model.output != "regions",
             "be a probability for each label",
         ),
-        "speck_ml": (
-            model.speck_ml == 0 or (0 < model.speck_ml <= 5 and model.output == "softmax" and not model.thresholds),
-            "be from 0 to 5, and needs a softmax without thresholds",
-        ),
-        "validated_after_surgery": (isinstance(model.validated_after_surgery, bool), "be true or false"),
+        "speck_ml": (not model.speck_ml or plain_softmax, "be 0, unless the output is a softmax without thresholds"),
     }
     for key, (met, demand) in demands.items():
         if not met:
             yield f"{key} is {getattr(model, key)!r}, but must {demand}"
-
-
-def _within(values: Sequence[float] | None, count: int, low: float, high: float) -> bool:
-    return values is not None and len(values) == count and all(low <= value <= high for value in values)

@@ -54,7 +54,7 @@ def dice_loss(predicted: Tensor, truth: Tensor) -> Tensor:
 
 
 def volume_loss(predicted: Tensor, truth: Tensor, floor_voxels: float) -> Tensor:
-    """The relative error in volume, on (batch, voxels). Dice alone rewards too large a mask where the edge is unsure."""
+    """The relative error in volume, on (batch, voxels). Dice alone rewards too large a mask at a blurred edge."""
     return ((predicted - truth).sum(1).abs() / (truth.sum(1) + floor_voxels)).mean()
 
 

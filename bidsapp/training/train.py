@@ -16,7 +16,8 @@ from bidsapp.errors import InputError
 from bidsapp.files import fingerprint
 from bidsapp.imaging.image import Grid
 from bidsapp.inference.forward import forward
-from bidsapp.inference.manifest import FORMAT_VERSION, Model, write_model
+from bidsapp.inference.manifest import Model, write_model
+from bidsapp.inference.model_folder import FORMAT_VERSION
 from bidsapp.inference.runtime import Runtime
 from bidsapp.labels import LABELS, SEQUENCES
 from bidsapp.training.cases import TrainingCase
@@ -42,7 +43,7 @@ def untrained_model(recipe: Recipe) -> Model:
         folder=Path(),
         format_version=FORMAT_VERSION,
         name="",
-        task=recipe.task,
+        task="tumor" if tumor else "brain",
         files={},
         sequences=list(SEQUENCES) if tumor else ["any"],
         required=[],

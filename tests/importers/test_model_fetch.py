@@ -87,7 +87,8 @@ def test_only_the_wanted_folder_is_unpacked(server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("/absent.pt", "404"), ("/cut.pt", "4 of 7 bytes"), ("/page.zip", "cannot be unpacked")]
+    ("name", "message"),
+    [("/absent.pt", "404"), ("/cut.pt", "4 bytes read"), ("/page.zip", "cannot be unpacked")],
 )
 def test_a_failure_leaves_nothing(server, tmp_path, name, message):
     with pytest.raises(InputError, match=message):

@@ -30,7 +30,7 @@ from bidsapp.studies.recurrence.model import fit_model, read_exam
 from bidsapp.studies.recurrence.pairs import find_pairs
 from bidsapp.studies.recurrence.region import Unsuitable, peritumoral_region, prepare_scans
 from bidsapp.studies.recurrence.risk import corrected_risk, otsu_threshold
-from bidsapp.studies.recurrence.scores import DIRECTIONS, score_patient, sector_of
+from bidsapp.studies.recurrence.scores import DIRECTIONS, METRICS, PREDICTORS, score_patient, sector_of, summarize
 from bidsapp.studies.trees import export_tree, mean_of_trees
 
 SUBJECTS = ["sub-01", "sub-02", "sub-05"]
@@ -108,6 +108,17 @@ def test_scores_against_scikit_learn(thick_slices):
         assert {key: rows["voxel", name][key] for key in expected} == pytest.approx(expected, rel=1e-4)
     perfect = next(row for row in score_patient(region, regrew, 1.0 * regrew, 15) if row["level"] == "sector")
     assert [perfect[key] for key in ("n", "recurrent", "auc", "kappa")] == [26, 4, 1, 1]
+
+
+def test_limits_stay_within_what_a_metric_can_be():
+    rows = [
+        {"level": "voxel", "predictor": name} | dict.fromkeys(METRICS, value)
+        for name in PREDICTORS
+        for value in ((0.0, 0.99) if name == "distance" else (0.99, 0.1))
+    ]
+    limits = {(row["metric"], row["predictor"]): (row["low"], row["high"]) for row in summarize(rows) if row["mean"]}
+    assert limits["f1", "model"] == (0, 1) and limits["kappa", "model"] == (-1, 1)
+    assert limits["auc", "model minus distance"] == (-1, 1)
 
 
 def test_samples_are_balanced_and_sites_are_never_split():

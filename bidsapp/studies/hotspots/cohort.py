@@ -11,6 +11,7 @@ import numpy as np
 
 from bidsapp.derivatives.columns import PARTICIPANT, SESSION
 from bidsapp.errors import InputError
+from bidsapp.inference.model_folder import refuse_existing_model
 from bidsapp.studies.hotspots.classifiers import balanced_errors, fit_classifier, leave_one_patient_out, select_features
 from bidsapp.studies.hotspots.model import TASK, absent_regions, imputed
 from bidsapp.studies.hotspots.tables import (
@@ -23,7 +24,7 @@ from bidsapp.studies.hotspots.tables import (
     read_labels,
     sessions_of,
 )
-from bidsapp.studies.models import check_model_folder, write_results, write_study_model
+from bidsapp.studies.models import write_results, write_study_model
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +74,8 @@ class Design:
 
 
 def train(source: Path, labels_path: Path, folder: Path, classifier: str, regions: str, maps: Sequence[str]) -> None:
-    check_model_folder(folder)
+    refuse_existing_model(folder)
+    folder.mkdir(parents=True, exist_ok=True)  # so that a read-only place fails before the work
     cases, patients, excluded = _labelled_cases(source, labels_path, [name.lower() for name in maps])
     for row in excluded:
         logger.warning("%s %s is left out: %s", *row.values())

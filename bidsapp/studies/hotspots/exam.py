@@ -11,7 +11,7 @@ import numpy as np
 
 from bidsapp.imaging.image import Image, bounding_box, cropped, volume_ml
 from bidsapp.imaging.workers import Workers
-from bidsapp.inference.manifest import read_manifest
+from bidsapp.inference.model_folder import read_manifest
 from bidsapp.labels import ENHANCING, FLAIR
 from bidsapp.report.study_panels import REGION_LEGEND, hotspot_panels
 from bidsapp.studies.files import SegmentedExam, StudyFiles, write_exam_table, write_study_image

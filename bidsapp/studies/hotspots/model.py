@@ -10,7 +10,7 @@ import numpy as np
 
 from bidsapp.errors import InputError
 from bidsapp.studies.hotspots.tables import LABELS, REGION_SETS, Feature, Session
-from bidsapp.studies.models import model_title, read_study_model
+from bidsapp.studies.models import StudyManifest, read_study_model
 from bidsapp.studies.trees import mean_of_trees
 
 TASK = "hotspots"
@@ -34,11 +34,10 @@ class HotspotModel:
 
 
 def read_model(folder: Path) -> HotspotModel:
-    manifest, content = read_study_model(folder, TASK, {"summary": str})
-    name = model_title(manifest)
+    manifest, content = read_study_model(folder, TASK, StudyManifest)
     try:
-        features = [Feature(*feature) for feature in manifest["features"]]
-        model = HotspotModel(name, manifest["summary"], features, json.loads(content))
+        features = [Feature(*feature) for feature in manifest.features]
+        model = HotspotModel(manifest.title, manifest.summary, features, json.loads(content))
         if len(features) != len(model.classifier["center"]):
             raise ValueError("the manifest's features are not the classifier's")
     except (TypeError, ValueError, KeyError) as error:

@@ -16,9 +16,10 @@ from bidsapp.errors import InputError
 from bidsapp.files import sha256
 from bidsapp.imaging.image import volume_ml
 from bidsapp.imaging.workers import Workers
+from bidsapp.inference.model_folder import refuse_existing_model
 from bidsapp.labels import ENHANCING, SEQUENCES
 from bidsapp.progress import track
-from bidsapp.studies.models import check_model_folder, write_results, write_study_model
+from bidsapp.studies.models import write_results, write_study_model
 from bidsapp.studies.recurrence.features import feature_names, voxel_features
 from bidsapp.studies.recurrence.model import (
     TASK,
@@ -95,7 +96,8 @@ class Recipe:
 
 
 def train(cohort: Cohort, recipe: Recipe, folder: Path) -> None:
-    check_model_folder(folder)
+    refuse_existing_model(folder)
+    folder.mkdir(parents=True, exist_ok=True)  # so that a read-only place fails before the work
     pairs, excluded = find_pairs(cohort.bids_dir, cohort.output_dir, cohort.participant_label)
     groups = {pair.subject: _group(pair, recipe.split_by) for pair in pairs}
     sequences = list(dict.fromkeys(recipe.sequences)) or _default_sequences(pairs)
@@ -159,9 +161,9 @@ def evaluate(cohort: Cohort, model_folder: Path, folder: Path) -> None:
     with closing(Workers(cohort.nprocs)) as workers:
 
         def score(pair: Pair) -> list[dict[str, Any]]:
-            if sha256(pair.postop.source("t1c")) in manifest["training_scans"]:
+            if sha256(pair.postop.source("t1c")) in manifest.training_scans:
                 raise Unsuitable("the model was trained on this patient")
-            return _score(pair, model, manifest["distance_mm"], cohort, workers)
+            return _score(pair, model, manifest.distance_mm, cohort, workers)
 
         scores = _for_each(pairs, score, excluded, cohort.nprocs, "Scores")
     _write_excluded(folder, excluded, len(scores))

@@ -7,11 +7,10 @@ from bidsapp.errors import require_extra
 from bidsapp.files import sha256
 from bidsapp.imaging.image import volume_ml
 from bidsapp.imaging.workers import Workers
-from bidsapp.inference.manifest import read_manifest
+from bidsapp.inference.model_folder import read_manifest
 from bidsapp.report.study_panels import risk_panels
 from bidsapp.studies.files import SegmentedExam, StudyFiles, write_exam_table, write_study_image
 from bidsapp.studies.maps import content_hashes, find_series
-from bidsapp.studies.models import model_title
 
 COLUMNS = {
     "around": "What distances count from: the cavity, or before surgery the tumor core.",
@@ -40,7 +39,7 @@ def predict_exam(
     from bidsapp.studies.recurrence.risk import corrected_risk
 
     model, manifest = read_model(folder)
-    name, limit_mm = model_title(manifest), manifest["distance_mm"]
+    name, limit_mm = manifest.title, manifest.distance_mm
     try:
         if operated is None:
             raise Unsuitable("it is not known whether this scan precedes surgery; set its timepoint to preop or postop")
@@ -52,7 +51,7 @@ def predict_exam(
     risk = corrected_risk(model.probability(scans), region.distance_mm, limit_mm)
     probability, label = on_grid(region, risk.probability), on_grid(region, risk.label)
     around = "cavity" if operated else "tumor core"
-    fields = {"Model": name, "ModelSHA256": manifest["files"], "DistanceMM": limit_mm, "Threshold": risk.threshold}
+    fields = {"Model": name, "ModelSHA256": manifest.files, "DistanceMM": limit_mm, "Threshold": risk.threshold}
     write_study_image(files.probability, probability, "Distance-corrected score of recurrence.", exam, **fields)
     write_study_image(files.mask(), label, "Predicted recurrence.", exam, Type="ROI", **fields)
     whole_ml, predicted_ml = round(volume_ml(region.mask), 4), round(volume_ml(label), 4)
@@ -64,9 +63,11 @@ def predict_exam(
         f"{risk.threshold:.2f}. Colors run from 0 (dark purple) through 0.5 (red) to 1 (pale yellow)."
         + (f" Scores are damped beyond {limit_mm:g} mm from the {around}." if limit_mm else ""),
         "They rank places within this patient, and are not the chance that the tumor recurs.",
-        f"Model {name}. {manifest['summary']}",
+        f"Model {name}. {manifest.summary}",
     ]
-    text += ["It was trained on scans after surgery, and not scored on scans before it."] * (not operated)
-    text += ["It was trained on this very scan."] * (sha256(exam.source("t1c")) in manifest["training_scans"])
+    if not operated:
+        text.append("It was trained on scans after surgery, and not scored on scans before it.")
+    if sha256(exam.source("t1c")) in manifest.training_scans:
+        text.append("It was trained on this very scan.")
     brain = exam.mask("brain")
     return " ".join(text), risk_panels(read_sequences(exam, brain)["t1c"], brain, probability, region.mask, label)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,16 +11,23 @@ from bidsapp.imaging.image import Image
 from bidsapp.imaging.intensity import brain_preview
 from bidsapp.imaging.nifti import read_image
 from bidsapp.imaging.workers import Workers
+from bidsapp.inference.model_folder import Number
 from bidsapp.labels import SEQUENCES
 from bidsapp.studies.files import SegmentedExam
 from bidsapp.studies.maps import find_series, only_run
-from bidsapp.studies.models import read_study_model
+from bidsapp.studies.models import StudyManifest, read_study_model
 from bidsapp.studies.recurrence.features import feature_names, sequences_of, voxel_features
 from bidsapp.studies.recurrence.learners import LEARNERS
 from bidsapp.studies.recurrence.region import Region, Scans, Unsuitable, peritumoral_region, prepare_scans
 from bidsapp.workflows.exam import align_sequences, read_aligned
 
 TASK = "recurrence"
+
+
+class RecurrenceManifest(StudyManifest):
+    features: list[str]
+    distance_mm: Number
+    training_scans: list[str]  # the SHA-256 of each post-contrast T1
 
 
 @dataclass(frozen=True)
@@ -50,19 +56,19 @@ def fit_model(
     return RecurrenceModel(classifier, content, [names[column] for column in kept]), importance / importance.sum()
 
 
-def read_model(folder: Path) -> tuple[RecurrenceModel, dict[str, Any]]:
+def read_model(folder: Path) -> tuple[RecurrenceModel, RecurrenceManifest]:
     """The model and its manifest."""
-    kinds = {"distance_mm": int | float, "summary": str, "training_scans": list}
-    manifest, content = read_study_model(folder, TASK, kinds)
+    manifest, content = read_study_model(folder, TASK, RecurrenceManifest)
     known = {*feature_names([*SEQUENCES, "adc"]), *LEARNERS}
-    if unknown := [name for name in map(str, [manifest["classifier"], *manifest["features"]]) if name not in known]:
+    if unknown := [name for name in [manifest.classifier, *manifest.features] if name not in known]:
         raise InputError(f"{folder}: its manifest names {unknown[0]}, which this gliometry does not know")
-    require_extra(TASK, LEARNERS[manifest["classifier"]].module)
-    return RecurrenceModel(manifest["classifier"], content, manifest["features"]), manifest
+    require_extra(TASK, LEARNERS[manifest.classifier].module)
+    return RecurrenceModel(manifest.classifier, content, manifest.features), manifest
 
 
 def available_sequences(exam: SegmentedExam) -> list[str]:
-    return [*exam.record.to_reference, *["adc"] * bool(find_series(exam.bids_root, exam.files, "adc"))]
+    aligned = list(exam.record.to_reference)
+    return [*aligned, "adc"] if find_series(exam.bids_root, exam.files, "adc") else aligned
 
 
 def read_sequences(exam: SegmentedExam, brain: Image, sequences: Sequence[str] = ()) -> dict[str, Image]:

@@ -1,6 +1,7 @@
 """One patient's map against what regrew, by voxel and by sector, always beside plain distance."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -49,20 +50,29 @@ def score_patient(region: Region, regrew: np.ndarray, probability: np.ndarray, l
 def summarize(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """Means over patients, and the mean of each patient's model minus distance."""
     summary = []
-    for level in LEVELS:
-        for metric in METRICS:
-            values = {
-                name: np.array(
-                    [row[metric] for row in rows if (row["level"], row["predictor"]) == (level, name)], float
-                )
-                for name in PREDICTORS
-            }
-            for predictor, found in (values | {"model minus distance": values["model"] - values["distance"]}).items():
-                known = found[np.isfinite(found)]
-                row = {"level": level, "metric": metric, "predictor": predictor, "patients": len(known)}
-                spread = {"sd": float(known.std(ddof=1)) if len(known) > 1 else None}
-                summary.append(row | spread | dict(zip(("mean", "low", "high"), mean_interval(known))))
+    for level, metric in product(LEVELS, METRICS):
+        values = {
+            name: np.array([row[metric] for row in rows if (row["level"], row["predictor"]) == (level, name)], float)
+            for name in PREDICTORS
+        }
+        lowest = -1 if metric == "kappa" else 0
+        described = {name: _describe(values[name], lowest, 1) for name in PREDICTORS}
+        described["model minus distance"] = _describe(values["model"] - values["distance"], lowest - 1, 1 - lowest)
+        summary += [{"level": level, "metric": metric, "predictor": name} | row for name, row in described.items()]
     return summary
+
+
+def _describe(values: np.ndarray, lowest: float, highest: float) -> dict[str, Any]:
+    """The t interval of a few patients can reach beyond what the metric can be, and is cut there."""
+    known = values[np.isfinite(values)]
+    mean, low, high = mean_interval(known)
+    return {
+        "patients": len(known),
+        "sd": float(known.std(ddof=1)) if len(known) > 1 else None,
+        "mean": mean,
+        "low": None if low is None else max(low, float(lowest)),
+        "high": None if high is None else min(high, float(highest)),
+    }
 
 
 def _metrics(truth: np.ndarray, score: np.ndarray, label: np.ndarray) -> dict[str, Any]:
