@@ -28,7 +28,7 @@ from bidsapp.training import fit  # noqa: E402
 from bidsapp.training.augment import shifted, thick_slices  # noqa: E402
 from bidsapp.training.cases import brain_case, tumor_case  # noqa: E402
 from bidsapp.training.export import load_weights  # noqa: E402
-from bidsapp.training.losses import dice_loss  # noqa: E402
+from bidsapp.training.losses import dice_loss, merged_without_contrast, volume_loss  # noqa: E402
 from bidsapp.training.networks import Cascade, build_network  # noqa: E402
 from bidsapp.training.recipe import Machine, Recipe  # noqa: E402
 from bidsapp.training.samples import Batches, tumor_sample  # noqa: E402
@@ -223,13 +223,27 @@ def test_dice_loss_is_monais():
     assert torch.isclose(dice_loss(predicted, truth), DiceLoss(batch=True, smooth_nr=1, smooth_dr=1)(predicted, truth))
 
 
-def test_patches_keep_images_and_labels_together_and_drop_all_sequences_but_t1c(cases):
+def test_the_volume_loss_is_each_patchs_relative_error():
+    truth = torch.ones(2, 90)
+    assert volume_loss(truth * torch.tensor([[1.2], [0.8]]), truth, 10).item() == pytest.approx(0.18)
+
+
+def test_without_contrast_the_loss_sees_one_tumor_label():
+    logits, inputs = torch.randn(2, 5, 2, 2, 2, generator=torch.Generator().manual_seed(0)), torch.ones(2, 4, 2, 2, 2)
+    inputs[1, 1] = 0
+    before, after = logits.softmax(1), merged_without_contrast(logits, inputs, untrained_model(SMALL)).softmax(1)
+    assert torch.equal(after[0], before[0]) and not after[1, [1, 3]].any()
+    assert torch.allclose(after[1, 2], before[1, 1:4].sum(0)) and torch.allclose(after[1, 4], before[1, 4])
+
+
+def test_patches_keep_images_and_labels_together_and_merge_the_labels_without_contrast(cases):
     rng, model = np.random.default_rng(0), untrained_model(SMALL)
     inputs, targets = map(np.stack, zip(*(tumor_sample(rng, cases[0], model, SMALL) for _ in range(60))))
-    seen = targets.any(axis=(2, 3, 4))
-    assert (~inputs.any(axis=(2, 3, 4)))[seen[:, 2]].any(axis=0).tolist() == [True, False, True, True]
+    seen, given = targets.any(axis=(2, 3, 4)), inputs.any(axis=(2, 3, 4))
+    assert (~given)[seen[:, 2]].any(axis=0).all()
+    assert not seen[~given[:, 1]][:, [1, 3]].any() and seen[given[:, 1], 3].any()
     assert (targets.sum(axis=1) == 1).all() and 0 < seen[:, 4].mean() < 0.5
-    t1c = inputs[:, 1]
+    t1c, targets = inputs[given[:, 1], 1], targets[given[:, 1]]
     assert t1c[targets[:, 3]].mean() > 2 and abs(t1c[targets[:, 0]].mean()) < 0.5 and t1c[targets[:, 4]].mean() < -0.5
 
 
