@@ -10,6 +10,7 @@ ARG EXTRAS=cuda,hotspots,recurrence
 COPY pyproject.toml requirements.lock README.md LICENSE /src/
 COPY models /src/models
 COPY bidsapp /src/bidsapp
+COPY gliometry /src/gliometry
 RUN python3 -m venv /opt/gliometry \
     && /opt/gliometry/bin/pip install --no-cache-dir --constraint /src/requirements.lock "/src[${EXTRAS}]" \
     && rm -rf /src
@@ -23,7 +24,7 @@ ENV PATH=/opt/gliometry/bin:$PATH \
 # Empty for a build that cannot reach TemplateFlow.
 ARG TEMPLATE=MNI152NLin2009cAsym
 RUN mkdir /opt/templateflow \
-    && if [ -n "${TEMPLATE}" ]; then python -c "from bidsapp.derivatives.template_space import load_template; load_template('${TEMPLATE}')"; fi \
+    && if [ -n "${TEMPLATE}" ]; then python -c "from bidsapp.dataset.template import load_template; load_template('${TEMPLATE}')"; fi \
     && chmod -R a+rX /opt/templateflow
 
 USER 1000:1000

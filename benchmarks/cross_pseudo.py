@@ -17,7 +17,7 @@ from bidsapp.cohort.agreement import mean_interval
 from bidsapp.files import write_file
 from bidsapp.inference.runtime import Runtime
 from bidsapp.labels import REGIONS
-from bidsapp.training.cases import Case
+from bidsapp.training.cases import TrainingCase
 from bidsapp.training.recipe import Machine, Recipe
 from bidsapp.training.train import held_out_patients, score_case, train_model
 
@@ -27,7 +27,7 @@ RECIPE = Recipe(
 ARMS = {"supervised": (6, 0.0), "cross_pseudo": (6, 1.0), "all_labels": (32, 0.0)}  # labels kept, weight
 
 
-def hidden(case: Case) -> Case:
+def hidden(case: TrainingCase) -> TrainingCase:
     volume = case.volume.copy()
     volume[-1] = 0
     return replace(case, labelled=False, volume=volume)

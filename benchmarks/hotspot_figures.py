@@ -22,16 +22,17 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from bidsapp.cli.main import main as gliometry
+from bidsapp.derivatives.finished import SegmentedExam
 from bidsapp.derivatives.layout import ExamFiles
 from bidsapp.derivatives.records import read_record
 from bidsapp.imaging.nifti import read_scan
 from bidsapp.labels import SEQUENCES
-from bidsapp.studies.files import SegmentedExam, StudyFiles
+from bidsapp.studies.files import StudyFiles
 from bidsapp.studies.hotspots import classifiers, kurtosis, perfusion
 from bidsapp.studies.hotspots.exam import describe_exam
 from bidsapp.studies.hotspots.features import STATISTICS
 from bidsapp.studies.hotspots.tables import LABELS, REGIONS
-from bidsapp.tables.read import write_table
+from bidsapp.tables.write import write_table
 
 MAPS = (*SEQUENCES, *kurtosis.MAPS, *reversed(perfusion.MAPS))  # cbv last
 

@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 from packed_cases import Exam, operated
 
-from bidsapp.dataset.exams import find_exam, find_subjects
-from bidsapp.derivatives.reference import score_masks
+from bidsapp.cohort.scores import score_masks
+from bidsapp.dataset.exams import find_exam
+from bidsapp.dataset.names import find_subjects
 from bidsapp.imaging.image import Image, bounding_box, canonical, volume_ml
 from bidsapp.imaging.morphology import fill_holes
 from bidsapp.imaging.nifti import read_image

@@ -13,7 +13,7 @@ import numpy as np
 from packed_cases import read_packed
 
 from bidsapp.cohort.agreement import mean_interval
-from bidsapp.derivatives.reference import score_masks
+from bidsapp.cohort.scores import score_masks
 from bidsapp.inference.manifest import bundled_folder, load_model
 from bidsapp.inference.runtime import Runtime
 from bidsapp.inference.tumor import make_stack, predict_tumor

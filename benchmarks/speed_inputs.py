@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from bidsapp.columns import columns_of
 from bidsapp.dataset.raw import write_description
 from bidsapp.demo.phantom import Tumor, random_motion, rescanned, simulate_exam
-from bidsapp.derivatives.columns import SUBJECT_TABLES
 from bidsapp.derivatives.layout import SubjectFiles
-from bidsapp.derivatives.records import mask_hashes
+from bidsapp.derivatives.masks import mask_hashes
 from bidsapp.files import fingerprint
 from bidsapp.imaging.nifti import read_image
-from bidsapp.tables.read import format_cell, write_table
+from bidsapp.measure.rows import BurdenRow, LesionRow, QualityRow
+from bidsapp.tables.write import format_cell, write_table
 
 
 def four_sequences(data):
@@ -95,6 +96,6 @@ def measurement_cohort(bids, out, count):
             lesion |= {"measurable": diameter >= 10, "overlaps": " ".join(f"ses-{i}:1" for i in range(index)) or "none"}
             status = {"status": "ok", "doubt": rng.random(), "masks_sha256": fingerprint(mask_hashes(exam))}
             rows.append(visit | lesion | status | {"spd_mm2": diameter**2 * (diameter >= 10)})
-        for name in ("burden", "lesions", "qc"):
-            write(files.table(name), rows, list(SUBJECT_TABLES[name]))
+        for name, record_type in (("burden", BurdenRow), ("lesions", LesionRow), ("qc", QualityRow)):
+            write(files.table(name), rows, [column.name for column in columns_of(record_type)][1:])
     return sum(len(visits) for _, visits in patients)

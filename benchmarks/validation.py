@@ -17,6 +17,7 @@ from bidsapp.cli.main import main
 from bidsapp.cohort.agreement import classification, icc
 from bidsapp.dataset.raw import ENDINGS, write_clinical, write_description, write_exam
 from bidsapp.demo.phantom import random_motion, rescanned
+from bidsapp.imaging.align import align_sequences
 from bidsapp.imaging.image import points_mm
 from bidsapp.imaging.nifti import read_image
 from bidsapp.imaging.resample import resample, resample_labels
@@ -24,7 +25,6 @@ from bidsapp.imaging.transforms import displacement_mm
 from bidsapp.imaging.workers import Workers
 from bidsapp.measure.lesions import find_lesions
 from bidsapp.measure.overlap import dice
-from bidsapp.workflows.exam import align_sequences
 
 
 def run(*words):

@@ -2,7 +2,10 @@
 
 import importlib.util
 import logging
+import re
+from collections.abc import Mapping
 from concurrent.futures import BrokenExecutor
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -27,3 +30,20 @@ def report_failure(name: str, error: Exception) -> str:
         cause, own_fault = f"internal error: {error!r}", True
     logging.getLogger(__name__).error("%s failed: %s", name, cause, exc_info=error if own_fault else None)
     return cause
+
+
+def shareable(text: str, folders: Mapping[str, Path] | None = None) -> str:
+    """A message without what only the log may hold: where the files lie, and cells that may be dates.
+
+    Each of the `folders` gives way to its name. Of any other absolute path, the file's name is left.
+    """
+    spellings = {str(path): name for name, given in (folders or {}).items() for path in (given, given.resolve())}
+    for spelling in sorted(spellings.keys() - {"."}, key=len, reverse=True):
+        ending = r"(?![\w-])" if "/" in spelling else r"(?=[/:])"
+        text = re.sub(rf"(?<![\w/.-]){re.escape(spelling)}{ending}", spellings[spelling].replace("\\", ""), text)
+    text = re.sub(r"(?<![^\s'\"(])/(?:[^/\s:]+/)+", "", text)
+    return re.sub(r" is ('[^']*'|\"[^\"]*\"),", _without_date, text)
+
+
+def _without_date(cell: re.Match[str]) -> str:
+    return " has a value that the log shows," if sum(map(str.isdigit, cell[1])) >= 4 else cell[0]

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,11 @@ from bidsapp.errors import InputError
 PARTIAL_SUFFIX = ".partial"
 
 
-def write_file(path: Path, content: bytes | str) -> None:
-    """Readers see the old file or the whole new one, whatever happens to this process or the disk."""
+def write_file(path: Path, content: bytes | str, *, before_replacing: Callable[[], None] | None = None) -> None:
+    """Readers see the old file or the whole new one, whatever happens to this process or the disk.
+
+    `before_replacing` runs at the last moment, and may raise to keep the old file.
+    """
     data = content.encode() if isinstance(content, str) else content
     if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
         return
@@ -24,11 +28,14 @@ def write_file(path: Path, content: bytes | str) -> None:
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
+        if before_replacing:
+            before_replacing()
         partial.replace(path)
     except OSError as error:
+        raise OSError(error.errno, f"cannot write: {error.strerror}", str(path)) from error
+    finally:
         if partial.exists():
             partial.unlink()
-        raise OSError(error.errno, f"cannot write: {error.strerror}", str(path)) from error
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -18,6 +18,13 @@ def gliometry(*arguments, code=0, **options):
     return result.stdout + result.stderr
 
 
+def run(*words):
+    """The command in this process, which is quicker. Returns its exit code."""
+    from bidsapp.cli.main import main
+
+    return main(list(map(str, words)))
+
+
 def read_tsv(path):
     with Path(path).open(encoding="utf-8", newline="") as stream:
         return list(csv.DictReader(stream, delimiter="\t"))

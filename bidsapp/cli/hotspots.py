@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from bidsapp.cli.options import add_list, add_option
-from bidsapp.errors import InputError, require_extra
+from bidsapp.errors import require_extra
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,17 +42,10 @@ def run(arguments: argparse.Namespace) -> int:
         train(arguments.source, arguments.labels, arguments.model_dir, *options)
         return 0
 
-    from bidsapp.derivatives.columns import PARTICIPANT, SESSION, write_described
-    from bidsapp.studies.hotspots.model import read_model
-    from bidsapp.studies.hotspots.tables import CALL, FEATURES, feature_rows, sessions_of
+    from bidsapp.workflows.hotspots import write_calls, write_features
 
-    if arguments.table.resolve() == arguments.source.resolve():
-        raise InputError(f"{arguments.table}: the result would replace its own input")
-    rows, ids = feature_rows(arguments.source), PARTICIPANT | SESSION
     if arguments.action == "features":
-        write_described(arguments.table, [row.cells for row in rows], ids | FEATURES)
+        write_features(arguments.source, arguments.table)
     else:
-        model = read_model(arguments.model_dir)
-        calls = [vars(session) | model.call(session) for session in sessions_of(rows).values()]
-        write_described(arguments.table, calls, ids | CALL)
+        write_calls(arguments.source, arguments.model_dir, arguments.table)
     return 0

@@ -1,14 +1,22 @@
 """gliometry BIDS_DIR OUT participant|group"""
 
 import argparse
-import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from bidsapp import __version__
-from bidsapp.cli.options import add_criteria, add_list, add_nprocs, add_option, criteria_from
-from bidsapp.progress import log_to_folder
+from bidsapp.cli.logs import log_to_folder
+from bidsapp.cli.options import (
+    add_cohort_options,
+    add_columns,
+    add_criteria,
+    add_list,
+    add_mask_labels,
+    add_nprocs,
+    add_option,
+    criteria_from,
+)
 from bidsapp.settings import Settings
 
 NATIVE_SPACES = ["anat", "T1w", "native"]
@@ -19,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_folders(parser)
     parser.add_argument("analysis_level", choices=["participant", "group"])
     parser.add_argument("--version", action="version", version=f"gliometry {__version__}")
+    add_option(parser, "--dry-run", action="store_true", help="show what was understood, and write nothing")
     add_options(parser)
 
 
@@ -44,6 +53,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_list(
         group, "--derivatives", "-d", type=_derivatives, metavar="DIR", help="masks to use in place of the networks'"
     )
+    add_mask_labels(group)
+    add_columns(group)
 
     group = parser.add_argument_group("analysis")
     add_list(group, "--models", type=Path, metavar="DIR", help="model folders to use in place of the bundled ones")
@@ -60,21 +71,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("group level")
     add_option(group, "--reference", type=Path, metavar="DIR", help="reference masks to measure agreement with")
-    add_option(
-        group,
-        "--adjust",
-        nargs="*",
-        metavar="COLUMN",
-        help="Cox covariates from participants.tsv (default: age, sex and idh, if given)",
-    )
-    add_option(
-        group,
-        "--landmark-days",
-        type=float,
-        default=Settings.landmark_days,
-        metavar="DAYS",
-        help="survival by response counts from this day (default: 183)",
-    )
+    add_cohort_options(group)
 
     group = parser.add_argument_group("resources")
     add_option(
@@ -96,29 +93,28 @@ def _derivatives(text: str) -> Path:
 def settings_from(arguments: argparse.Namespace) -> Settings:
     values = vars(arguments) | {
         "criteria": criteria_from(arguments),
-        "output_spaces": [TEMPLATE] * (TEMPLATE in arguments.output_spaces),
+        "output_spaces": [TEMPLATE] if TEMPLATE in arguments.output_spaces else [],
     }
     plain: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
     return Settings(**{field.name: plain[field.name] for field in fields(Settings)})
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bidsapp.dataset.exams import find_subjects
-    from bidsapp.derivatives.layout import check_output_folder, exclusive
+    from bidsapp.dataset.names import find_subjects
+    from bidsapp.derivatives.layout import check_output_folder
 
     settings = settings_from(arguments)
     find_subjects(settings.bids_dir, settings.participant_label)
     check_output_folder(settings.bids_dir, settings.output_dir)
+    if arguments.dry_run:
+        from bidsapp.workflows.dry_run import show_understanding
+
+        return int(show_understanding(settings) > 0)
     log_to_folder(settings.output_dir / "logs", arguments.analysis_level)
-    if settings.work_dir:
-        settings.work_dir.mkdir(parents=True, exist_ok=True)
-        # Not TMPDIR: the workers' socket lies there, and a socket's path may be only about 100 bytes long.
-        os.environ["GLIOMETRY_SCRATCH"] = str(settings.work_dir.resolve())
     if arguments.analysis_level == "participant":
         from bidsapp.workflows.participant import run_participant
 
         return int(run_participant(settings) > 0)
     from bidsapp.workflows.group import run_group
 
-    with exclusive(settings.output_dir, "group"):
-        return int(run_group(settings) > 0)
+    return int(run_group(settings) > 0)

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from bidsapp.cli.logs import start_logging
 from bidsapp.errors import InputError
-from bidsapp.progress import start_logging
 
 DESCRIPTION = "Glioma MRI in BIDS -> masks, measurements, response, QC reports and survival tables. Research use only."
 COMMANDS = {

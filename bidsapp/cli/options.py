@@ -1,13 +1,10 @@
 """Pieces that the commands' parsers share."""
 
 import argparse
-import math
-import os
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from bidsapp.response.records import Criteria
+from bidsapp.cpus import allocated_cpus
+from bidsapp.settings import CohortOptions, Criteria, RanoVersion
 
 Group = argparse.ArgumentParser | argparse._ArgumentGroup
 
@@ -42,7 +39,9 @@ def add_nprocs(parser: Group) -> None:
 
 
 def add_criteria(parser: Group) -> None:
-    add_option(parser, "--rano", choices=["2.0", "2010"], default=Criteria.version, help="the criteria (default: 2.0)")
+    add_option(
+        parser, "--rano", choices=["2.0", "2010"], default=Criteria.version.value, help="the criteria (default: 2.0)"
+    )
     add_option(
         parser,
         "--confirmation-days",
@@ -53,16 +52,28 @@ def add_criteria(parser: Group) -> None:
     )
 
 
+def add_columns(parser: Group) -> None:
+    purpose = 'which column of a clinical table is NAME, as in idh="IDH status"; NAME=none for none. May be repeated'
+    add_option(parser, "--column", action="append", default=[], metavar="NAME=HEADER", help=purpose)
+
+
+def add_mask_labels(parser: Group) -> None:
+    schemes = "gliometry, brats2021, brats2023, brats2024, hd-glio, or such as 1=enhancing,2=flair"
+    add_option(parser, "--mask-labels", metavar="SCHEME", help=f"the labels of supplied tumor masks: {schemes}")
+
+
+def add_cohort_options(parser: Group) -> None:
+    covariates = "Cox covariates (default: age, sex and idh, if given)"
+    add_option(parser, "--adjust", nargs="*", metavar="COLUMN", help=covariates)
+    add_option(
+        parser,
+        "--landmark-days",
+        type=float,
+        default=CohortOptions.landmark_days,
+        metavar="DAYS",
+        help="survival by response counts from this day (default: 183)",
+    )
+
+
 def criteria_from(arguments: argparse.Namespace) -> Criteria:
-    return Criteria(arguments.rano, arguments.confirmation_days)
-
-
-def allocated_cpus() -> int:
-    """The least of what the CPU affinity, Slurm and a container's quota allow."""
-    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    with suppress(KeyError, ValueError):
-        limits.append(int(os.environ["SLURM_CPUS_PER_TASK"]))
-    with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        limits.append(math.ceil(int(quota) / int(period)))
-    return max(min(limits), 1)
+    return Criteria(RanoVersion(arguments.rano), arguments.confirmation_days)

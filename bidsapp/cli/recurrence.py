@@ -6,7 +6,7 @@ import math
 from dataclasses import fields
 from pathlib import Path
 
-from bidsapp.cli.options import add_list, add_nprocs, add_option, positive
+from bidsapp.cli.options import add_columns, add_list, add_nprocs, add_option, positive
 from bidsapp.errors import require_extra
 from bidsapp.labels import SEQUENCES
 
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_list(action, "--participant-label", metavar="LABEL", help="subjects (default: all)")
         residual = "leave out patients with more enhancement after surgery (default: 1)"
         add_option(action, "--max-residual-ml", type=_amount, default=1.0, metavar="ML", help=residual)
+        add_columns(action)
         add_nprocs(action)
     evaluate.add_argument("results_dir", type=Path, help="the folder for the tables")
 
@@ -75,9 +76,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _export(arguments: argparse.Namespace) -> int:
     require_extra("recurrence", "highdicom")
-    from bidsapp.dataset.clinical import NO_SESSION
-    from bidsapp.dataset.exams import find_subjects
+    from bidsapp.dataset.names import find_subjects
     from bidsapp.derivatives.layout import ExamFiles
+    from bidsapp.labels import NO_SESSION
     from bidsapp.studies.recurrence.dicom import export
 
     (subject,), session = find_subjects(arguments.output_dir, [arguments.participant_label]), arguments.session_label

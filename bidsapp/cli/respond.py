@@ -1,35 +1,27 @@
 """gliometry respond VISITS.tsv OUT.tsv"""
 
 import argparse
-import logging
 from pathlib import Path
 
-from bidsapp.cli.options import add_criteria, criteria_from
-from bidsapp.errors import InputError
+from bidsapp.cli.options import add_cohort_options, add_columns, add_criteria, add_option, criteria_from
+from bidsapp.settings import CohortOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "visits", type=Path, help="participant_id, session_id, day and enhancing_ml; see docs/response.md"
-    )
+    parser.add_argument("visits", type=Path, help="participant_id, session_id, day and volumes; see docs/response.md")
     parser.add_argument("output", type=Path, help="the TSV file to write, with a row for each input row")
+    add_columns(parser)
     add_criteria(parser)
+    group = parser.add_argument_group("cohort")
+    add_option(group, "--cohort", type=Path, metavar="DIR", help="also write DIR/group/*.tsv and DIR/group.html")
+    add_cohort_options(group)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bidsapp.dataset.visits import read_visits
-    from bidsapp.derivatives.columns import PARTICIPANT, RESPONSE, write_described
-    from bidsapp.response.assess import assess
+    from bidsapp.workflows.respond import run_respond
 
-    if arguments.output.resolve() == arguments.visits.resolve():
-        raise InputError(f"{arguments.output}: the output would replace the input")
-    if arguments.output.suffix.lower() in (".csv", ".xlsx", ".json"):
-        raise InputError(f"{arguments.output}: the output is tab-separated; name it .tsv")
-    results = {
-        rows[result["session_id"]].line: result
-        for patient, rows in read_visits(arguments.visits)
-        for result in assess(patient, criteria_from(arguments))
-    }
-    write_described(arguments.output, [results[line] for line in sorted(results)], PARTICIPANT | RESPONSE)
-    logging.getLogger(__name__).info("%d visits: wrote %s", len(results), arguments.output)
+    options = CohortOptions(None if arguments.adjust is None else tuple(arguments.adjust), arguments.landmark_days)
+    run_respond(
+        arguments.visits, arguments.output, criteria_from(arguments), arguments.column, arguments.cohort, options
+    )
     return 0

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from bidsapp.cli.options import add_list, add_nprocs, add_option, positive
+from bidsapp.cli.options import add_columns, add_list, add_mask_labels, add_nprocs, add_option, positive
 from bidsapp.errors import InputError, require_extra
 from bidsapp.training.recipe import FILTERS, RATE_FINE_TUNING, RATE_FROM_SCRATCH, SPACING_MM, STEPS, Machine, Recipe
 
@@ -12,6 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bids_dir", type=Path, help="the BIDS data set; it is never written to")
     parser.add_argument("model_dir", type=Path, help="the model folder to write; the same command resumes a killed run")
     add_list(parser, "--labels", type=Path, metavar="DIR", required=True, help="derivatives with the masks to learn")
+    add_mask_labels(parser)
+    add_columns(parser)
     add_list(parser, "--participant-label", metavar="LABEL", help="subjects (default: all)")
     add_option(parser, "--bids-filter-file", type=Path, metavar="JSON", help="as at the participant level")
     add_option(parser, "--task", choices=list(FILTERS), default="tumor", help="what to segment (default: tumor)")
@@ -111,7 +113,8 @@ def recipe_from(arguments: argparse.Namespace) -> Recipe:
 def run(arguments: argparse.Namespace) -> int:
     require_extra("train", "torch", "monai")
     recipe = recipe_from(arguments)
-    from bidsapp.dataset.exams import find_subjects, read_filters
+    from bidsapp.dataset.exams import read_filters
+    from bidsapp.dataset.names import find_subjects
     from bidsapp.inference.manifest import bundled_folder
     from bidsapp.training.prepare import Source
     from bidsapp.workflows.train import run_training
@@ -122,6 +125,8 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.labels,
         read_filters(arguments.bids_filter_file),
         unlabelled=bool(recipe.cross_pseudo_weight),
+        mask_labels=arguments.mask_labels,
+        column=arguments.column,
     )
     start = Path(arguments.start) if arguments.start else None
     if arguments.start == "bundled":

@@ -1,5 +1,6 @@
 """Agreement between two ways of measuring or calling. What is undefined is None."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -7,12 +8,14 @@ import numpy as np
 from scipy import stats
 
 
-def mean_interval(values: Sequence[float] | np.ndarray) -> tuple[float | None, float | None, float | None]:
-    """The mean, with its 95% limits from the t distribution."""
+def mean_interval(
+    values: Sequence[float] | np.ndarray, bounds: tuple[float, float] = (-np.inf, np.inf)
+) -> tuple[float | None, float | None, float | None]:
+    """The mean, with its 95% limits from the t distribution, cut at the `bounds` of what the values can be."""
     if len(values) < 2:
         return (float(values[0]) if len(values) else None), None, None
     mean, half = float(np.mean(values)), float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
-    return mean, mean - half, mean + half
+    return mean, max(mean - half, bounds[0]), min(mean + half, bounds[1])
 
 
 def proportion(count: int, total: int) -> tuple[float | None, float | None, float | None]:
@@ -62,29 +65,34 @@ def bland_altman(first: np.ndarray, second: np.ndarray) -> tuple[float, float, f
 
 def classification(truth: Sequence[Hashable], predicted: Sequence[Hashable]) -> dict[str, Any]:
     """`labels`, `confusion` (truth down, predicted across), overall scores, and `classes` with each label's own."""
+    from sklearn import metrics
+
     labels = sorted({*truth, *predicted}, key=str)
-    index = {label: place for place, label in enumerate(labels)}
-    confusion = np.zeros((len(labels), len(labels)), int)
-    np.add.at(confusion, ([index[label] for label in truth], [index[label] for label in predicted]), 1)
-    n, hits, real, called = len(truth), confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    numbers = list(range(len(labels)))
+    real, called = (np.array([labels.index(label) for label in calls]) for calls in (truth, predicted))
+    with warnings.catch_warnings(action="ignore"):  # of scores that are undefined, which come back as NaN
+        precision, recall, f1, _ = metrics.precision_recall_fscore_support(real, called, zero_division=np.nan)
+        kappa = metrics.cohen_kappa_score(real, called)
+        confusion = metrics.confusion_matrix(real, called, labels=numbers)
+    others = len(real) - confusion.sum(axis=1)
+    false_calls = confusion.sum(axis=0) - confusion.diagonal()
     classes = {
         label: {
-            "sensitivity": _ratio(hits[i], real[i]),
-            "specificity": _ratio(n - real[i] - called[i] + hits[i], n - real[i]),
-            "precision": _ratio(hits[i], called[i]),
-            "f1": _ratio(2 * hits[i], real[i] + called[i]),
+            "sensitivity": _defined(recall[i]),
+            "specificity": float(1 - false_calls[i] / others[i]) if others[i] else None,
+            "precision": _defined(precision[i]),
+            "f1": _defined(f1[i]),
         }
-        for label, i in index.items()
+        for i, label in enumerate(labels)
     }
-    chance = float(real @ called.astype(float)) / n
     return {
         "labels": labels,
         "confusion": confusion,
         "classes": classes,
-        "micro_f1": _ratio(hits.sum(), n),  # the same as accuracy
-        "macro_f1": float(np.mean(2 * hits / (real + called))),
-        "balanced_accuracy": float(np.mean(hits[real > 0] / real[real > 0])),
-        "kappa": _ratio(hits.sum() - chance, n - chance),
+        "micro_f1": float(np.mean(real == called)),  # the same as accuracy
+        "macro_f1": float(np.mean(f1)),
+        "balanced_accuracy": float(np.nanmean(recall)),
+        "kappa": _defined(kappa),
     }
 
 
@@ -98,5 +106,5 @@ def roc(truth: np.ndarray, scores: np.ndarray) -> tuple[float, np.ndarray, np.nd
     return float(auc(false_positive, true_positive)), false_positive, true_positive
 
 
-def _ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
+def _defined(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None

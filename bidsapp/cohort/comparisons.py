@@ -3,33 +3,32 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from bidsapp.cohort.agreement import bland_altman, classification, icc, mean_interval, roc, spearman
-from bidsapp.cohort.cases import SCALES, Case
-from bidsapp.cohort.survival import Rows
+from bidsapp.cohort.rows import AgreementRow, ConfusionRow
+from bidsapp.cohort.scales import READER_RANO, SCALES, Scale
+from bidsapp.cohort.scores import BOUNDS, Score
 from bidsapp.labels import REGIONS
+from bidsapp.response.assess import Assessment
+from bidsapp.response.records import Rano, Scan
 from bidsapp.response.resection import MAXIMAL_ML
-from bidsapp.response.surgery import periods, postoperative_sessions
 
 DOUBLE_BASELINE_DAYS = 7
 
 
 @dataclass
 class Comparisons:
-    statistics: Rows = field(default_factory=list)
-    confusion: Rows = field(default_factory=list)
+    statistics: list[AgreementRow] = field(default_factory=list)
+    confusion: list[ConfusionRow] = field(default_factory=list)
     pairs: dict[str, np.ndarray] = field(default_factory=dict)  # (n, 2), for Bland-Altman plots
     roc: tuple[float, np.ndarray, np.ndarray] | None = None
 
-    def add(self, comparison: str, statistic: str, n: int, result: Any) -> None:
+    def add(self, comparison: str, statistic: str, n: int, result: float | tuple[float | None, ...] | None) -> None:
         """`result` is a value, or a value with its limits."""
         values = result if isinstance(result, tuple) else (result,)
-        self.statistics.append(
-            {"comparison": comparison, "statistic": statistic, "n": n} | dict(zip(("value", "low", "high"), values))
-        )
+        self.statistics.append(AgreementRow(comparison, statistic, n, *values))
 
     def add_calls(self, comparison: str, pairs: Sequence[tuple[str, str]]) -> None:
         if not pairs:
@@ -40,10 +39,7 @@ class Comparisons:
         for label, counts in zip(result["labels"], result["confusion"].tolist()):
             for name, value in result["classes"][label].items():
                 self.add(comparison, f"{name} of {label}", len(pairs), value)
-            self.confusion += [
-                {"comparison": comparison, "reference": label, "automatic": called, "count": count}
-                for called, count in zip(result["labels"], counts)
-            ]
+            self.confusion += [ConfusionRow(comparison, label, *cell) for cell in zip(result["labels"], counts)]
 
     def add_measures(self, comparison: str, pairs: Sequence[tuple[float | None, float | None]]) -> None:
         values = np.array([pair for pair in pairs if None not in pair], float)
@@ -54,41 +50,74 @@ class Comparisons:
             self.add(comparison, "bias and limits of agreement", len(values), bland_altman(*values.T))
 
 
-def compare(cases: Sequence[Case], scores: Rows) -> Comparisons:
-    """`scores` are the rows of `evaluation.score_run`, if there are reference masks."""
+def compare(assessments: Sequence[Assessment], scores: Sequence[Score]) -> Comparisons:
+    """`scores` are those against reference masks, if there are any."""
     result = Comparisons()
-    rows = [row for case in cases for row in case.rows]
-    for column, scale in SCALES.items():
+    for scale in SCALES:
         if scale.reader:
-            rated = [row for row in rows if scale.level(row[scale.reader]) and scale.level(row.get(column))]
-            pairs = [
-                (row[scale.reader].removeprefix("preliminary "), str(row[column]).removeprefix("preliminary "))
-                for row in rated
-            ]
-            result.add_calls(f"{scale.title} against the reader", pairs)
-            if scale.reader == "reader_rano":
-                binary = [("PD" if a == "PD" else "not PD", "PD" if b == "PD" else "not PD") for a, b in pairs]
-                result.add_calls(f"{scale.title} against the reader, PD or not", binary)
+            _with_reader(result, assessments, scale, scale.reader)
+    repeats = [pair for assessment in assessments if (pair := _double_baseline(assessment))]
+    result.add_measures("double baseline, enhancing_ml", [(a.enhancing_ml, b.enhancing_ml) for a, b in repeats])
+    result.add_measures(
+        "double baseline, nonenhancing_ml", [(a.nonenhancing_ml, b.nonenhancing_ml) for a, b in repeats]
+    )
+    result.add_measures("double baseline, spd_mm2", [(a.spd_mm2, b.spd_mm2) for a, b in repeats])
+    _with_reference_masks(result, scores)
+    _of_residuals(result, assessments, scores)
+    return result
 
-    repeats = [pair for case in cases if (pair := _double_baseline(case))]
-    for name in ("enhancing_ml", "nonenhancing_ml", "spd_mm2"):
-        result.add_measures(f"double baseline, {name}", [(getattr(a, name), getattr(b, name)) for a, b in repeats])
 
+def _with_reader(result: Comparisons, assessments: Sequence[Assessment], scale: Scale, reader: Scale) -> None:
+    pairs = []
+    for assessment in assessments:
+        for visit, row in zip(assessment.patient.visits, assessment.rows):
+            theirs, ours = reader.call(visit, row), scale.call(visit, row)
+            if theirs is not None and scale.level(theirs) and scale.level(ours):
+                pairs.append((_firm(theirs), _firm(ours)))
+    result.add_calls(f"{scale.title} against the reader", pairs)
+    if reader is READER_RANO:
+        binary = [("PD" if a == "PD" else "not PD", "PD" if b == "PD" else "not PD") for a, b in pairs]
+        result.add_calls(f"{scale.title} against the reader, PD or not", binary)
+
+
+def _firm(call: Rano | int | None) -> str:
+    return str(Rano.PD if call == Rano.PRELIMINARY_PD else call)
+
+
+def _double_baseline(assessment: Assessment) -> tuple[Scan, Scan] | None:
+    """The first two scans within a week of each other, with no surgery just before or between."""
+    surgeries = assessment.course.surgeries
+    early = surgeries.early_sessions
+    for interval in surgeries.intervals:
+        measured = [visit for visit in interval.visits if visit.scan.enhancing_ml is not None]
+        scans = [
+            (visit.day, visit.scan) for visit in measured if visit.day is not None and visit.session_id not in early
+        ]
+        for (first_day, first), (second_day, second) in pairwise(scans):
+            if second_day - first_day <= DOUBLE_BASELINE_DAYS:
+                return first, second
+    return None
+
+
+def _with_reference_masks(result: Comparisons, scores: Sequence[Score]) -> None:
     for region in REGIONS:
         scored = [row for row in scores if row["region"] == region]
-        samples = {
-            "dice": [row["dice"] for row in scored],
-            "dice where the reference is not empty": [row["dice"] for row in scored if row["reference_ml"]],
-            "hd95_mm": [row["hd95_mm"] for row in scored],
-        }
-        for name, values in samples.items():
-            if known := [value for value in values if value is not None]:
-                result.add(f"reference masks, {region}", name, len(known), mean_interval(known))
+        samples = (
+            ("dice", "dice", scored),
+            ("dice where the reference is not empty", "dice", [row for row in scored if row["reference_ml"]]),
+            ("hd95_mm", "hd95_mm", scored),
+        )
+        for name, measure, rows in samples:
+            if known := [row[measure] for row in rows if row[measure] is not None]:
+                result.add(f"reference masks, {region}", name, len(known), mean_interval(known, BOUNDS[measure]))
         result.add_measures(
             f"reference masks, {region}_ml", [(row["reference_ml"], row["volume_ml"]) for row in scored]
         )
 
-    residuals = {(row["participant_id"], row["session_id"]) for row in rows if row.get("residual_ml") is not None}
+
+def _of_residuals(result: Comparisons, assessments: Sequence[Assessment], scores: Sequence[Score]) -> None:
+    rows = [row for assessment in assessments for row in assessment.rows]
+    residuals = {(row.participant_id, row.session_id) for row in rows if row.residual_ml is not None}
     early = [
         row
         for row in scores
@@ -98,18 +127,4 @@ def compare(cases: Sequence[Case], scores: Rows) -> Comparisons:
         volumes = np.array([(row["reference_ml"], row["volume_ml"]) for row in early])
         result.add_calls("residual over 1 mL", np.where(volumes > MAXIMAL_ML, "submaximal", "maximal").tolist())
         result.roc = roc(volumes[:, 0] > MAXIMAL_ML, volumes[:, 1])
-        result.add("residual over 1 mL", "auc", len(early), result.roc and result.roc[0])
-    return result
-
-
-def _double_baseline(case: Case) -> tuple[Any, Any] | None:
-    """The first two scans within a week of each other, with no surgery just before or between."""
-    postoperative = postoperative_sessions(case.patient)
-    for period in periods(case.patient):
-        scans = [
-            v for v in period if v.enhancing_ml is not None and v.day is not None and v.session_id not in postoperative
-        ]
-        for first, second in pairwise(scans):
-            if (second.day or 0) - (first.day or 0) <= DOUBLE_BASELINE_DAYS:
-                return first, second
-    return None
+        result.add("residual over 1 mL", "auc", len(early), result.roc[0] if result.roc else None)

@@ -1,10 +1,11 @@
 """Harrell's C-index, and the paired comparison of two."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from scipy import stats
 
+from bidsapp.cohort.rows import ConcordanceRow
 from bidsapp.cohort.survival import MIN_EVENTS
 
 
@@ -30,17 +31,17 @@ def c_index(times: np.ndarray, events: np.ndarray, risks: np.ndarray) -> tuple[f
 
 def compare_c_indices(
     times: np.ndarray, events: np.ndarray, first: np.ndarray, second: np.ndarray | None
-) -> dict[str, Any]:
+) -> ConcordanceRow:
     """The C-index of `first`; with `second`, that one's too, and the test of their difference on the same patients."""
-    row: dict[str, Any] = {"n": len(times), "events": int(events.sum())}
-    if row["events"] < MIN_EVENTS:
-        return row | {"note": f"no C-index: too few events, {row['events']} of the {MIN_EVENTS} needed"}
+    row = ConcordanceRow(n=len(times), events=int(events.sum()))
+    if events.sum() < MIN_EVENTS:
+        return replace(row, note=f"no C-index: too few events, {row.events} of the {MIN_EVENTS} needed")
     index, influence = c_index(times, events, first)
     half = 1.96 * float(np.linalg.norm(influence))
-    row |= {"c_index": index, "ci_low": max(index - half, 0), "ci_high": min(index + half, 1)}
-    if second is not None:
-        other, other_influence = c_index(times, events, second)
-        error = float(np.linalg.norm(influence - other_influence))
-        p = 2 * float(stats.norm.sf(abs(index - other) / error)) if error > 1e-12 else None
-        row |= {"reader_c_index": other, "difference": index - other, "difference_se": error, "p": p}
-    return row
+    row = replace(row, c_index=index, ci_low=max(index - half, 0), ci_high=min(index + half, 1))
+    if second is None:
+        return row
+    other, other_influence = c_index(times, events, second)
+    error = float(np.linalg.norm(influence - other_influence))
+    p = 2 * float(stats.norm.sf(abs(index - other) / error)) if error > 1e-12 else None
+    return replace(row, reader_c_index=other, difference=index - other, difference_se=error, p=p)

@@ -1,88 +1,131 @@
 """The survival analyses of a cohort."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
-from bidsapp.cohort.cases import SCALES, Case
 from bidsapp.cohort.concordance import compare_c_indices
-from bidsapp.cohort.survival import Analysis, Rows, analyze, cox
+from bidsapp.cohort.patients import PatientRow, worst_level
+from bidsapp.cohort.rows import ConcordanceRow
+from bidsapp.cohort.scales import SCALES, Scale
+from bidsapp.cohort.survival import Analysis, analyze, cox
+from bidsapp.response.assess import Assessment
+from bidsapp.response.outcome import overall_survival
+from bidsapp.response.resection import ResectionClass
 
-ENDPOINTS = {
-    "overall survival": ("os_days", "os_event"),
-    "progression-free survival": ("pfs_days", "pfs_event"),
-    "progression-free survival by volume": ("volume_pfs_days", "volume_pfs_event"),
-    "time to progression": ("ttp_days", "ttp_event"),
-}
-MAIN_CLASSES = {"2A": "2", "2B": "2", "3A": "3", "3B": "3"}  # as in the published survival figures
 FROM_ZERO = "Days from day zero"
+# As in the published survival figures.
+MAIN_CLASSES = {
+    ResectionClass.COMPLETE: "2",
+    ResectionClass.NEAR_TOTAL: "2",
+    ResectionClass.SUBTOTAL: "3",
+    ResectionClass.PARTIAL: "3",
+}
+
+Time = tuple[float | None, int | None]  # days, and whether they end in the event
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    of: Callable[[PatientRow], Time]
+    by_resection: bool = False
+    variant_of: "Endpoint | None" = None  # it gets a curve only where it differs from that one
+
+
+OS = Endpoint("overall survival", lambda row: (row.os_days, row.os_event), by_resection=True)
+PFS = Endpoint("progression-free survival", lambda row: (row.diameters.pfs_days, row.diameters.pfs_event), True)
+VOLUME_PFS = Endpoint("progression-free survival by volume", lambda row: (row.volume.pfs_days, row.volume.pfs_event))
+ENDPOINTS = (
+    OS,
+    PFS,
+    VOLUME_PFS,
+    Endpoint("time to progression", lambda row: (row.diameters.ttp_days, row.diameters.ttp_event)),
+    Endpoint(
+        "strict progression-free survival",
+        lambda row: (row.strict_diameters.strict_pfs_days, row.strict_diameters.strict_pfs_event),
+        variant_of=PFS,
+    ),
+    Endpoint(
+        "strict progression-free survival by volume",
+        lambda row: (row.strict_volume.strict_pfs_days, row.strict_volume.strict_pfs_event),
+        variant_of=VOLUME_PFS,
+    ),
+)
 
 
 def survival_analyses(
-    cases: Sequence[Case], patients: pd.DataFrame, covariates: pd.DataFrame, landmark_days: float
+    assessments: Sequence[Assessment], patients: Sequence[PatientRow], covariates: pd.DataFrame, landmark_days: float
 ) -> list[Analysis]:
-    """Both frames are indexed by participant. An analysis with no patients is left out."""
+    """`covariates` is indexed by participant. An analysis with no patients is left out."""
     analyses = []
-    everyone = pd.Series("all", patients.index)
-    for name, columns in ENDPOINTS.items():
-        groupings = {name: everyone}
-        if columns[0] in ("os_days", "pfs_days"):
-            groupings[f"{name} by resection class"] = patients["resection_class"].map(
-                lambda found: MAIN_CLASSES.get(found, found)
-            )
-            groupings[f"{name} by extent of resection"] = patients["resection_extent"]
+    for endpoint in ENDPOINTS:
+        if endpoint.variant_of and all(endpoint.of(row) == endpoint.variant_of.of(row) for row in patients):
+            continue
+        groupings: dict[str, list[str | None]] = {endpoint.name: ["all" for _ in patients]}
+        if endpoint.by_resection:
+            groupings[f"{endpoint.name} by resection class"] = [_main_class(row.resection_class) for row in patients]
+            groupings[f"{endpoint.name} by extent of resection"] = [row.resection_extent for row in patients]
         for title, groups in groupings.items():
-            if not (frame := _frame(patients, *columns, groups)).empty:
+            if not (frame := _frame(patients, endpoint, groups)).empty:
                 analyses.append(analyze(title, FROM_ZERO, frame, covariates))
-    for column, scale in SCALES.items():
-        if not (frame := _from_landmark(patients, column, landmark_days)).empty:
+    for scale in SCALES:
+        if not (frame := _from_landmark(assessments, patients, scale, landmark_days)).empty:
             title = f"overall survival by worst {scale.title} up to day {landmark_days:g}"
             analyses.append(analyze(title, f"Days from day {landmark_days:g}", frame, covariates, scale.reference))
-        if not (frame := intervals(cases, column)).empty:
+        if not (frame := intervals(assessments, scale)).empty:
             title = f"overall survival with the latest {scale.title} as a time-varying covariate"
-            analyses.append(Analysis(title, FROM_ZERO, [], [], [], [], cox(frame, covariates, scale.reference)))
+            analyses.append(Analysis(title, FROM_ZERO, cox=cox(title, frame, covariates, scale.reference)))
     return analyses
 
 
-def concordances(patients: pd.DataFrame, landmark_days: float) -> Rows:
+def concordances(
+    assessments: Sequence[Assessment], patients: Sequence[PatientRow], landmark_days: float
+) -> list[ConcordanceRow]:
     """How well the worst early call ranks survival from the landmark, beside the reader's where there is one."""
     rows = []
-    for column, scale in SCALES.items():
-        frame = _from_landmark(patients, column, landmark_days)
-        if scale.reader is None or frame.empty:
+    for scale in SCALES:
+        if scale.reader is None or (frame := _from_landmark(assessments, patients, scale, landmark_days)).empty:
             continue
         rank = list(scale.levels).index
-        readers = patients[f"worst_{scale.reader}"].reindex(frame.index).dropna()
+        readers = (
+            _from_landmark(assessments, patients, scale.reader, landmark_days)["group"].reindex(frame.index).dropna()
+        )
         frame = frame if readers.empty else frame.loc[readers.index]
         second = None if readers.empty else readers.map(rank).to_numpy()
         times, events = frame["time"].to_numpy(), frame["event"].to_numpy(bool)
-        rows.append({"measure": column} | compare_c_indices(times, events, frame["group"].map(rank).to_numpy(), second))
+        row = compare_c_indices(times, events, frame["group"].map(rank).to_numpy(), second)
+        rows.append(replace(row, measure=scale.name))
     return rows
 
 
-def intervals(cases: Sequence[Case], column: str) -> pd.DataFrame:
+def intervals(assessments: Sequence[Assessment], scale: Scale) -> pd.DataFrame:
     """Each patient enters at their first call, and holds each call until the next."""
-    rows: list[tuple[Any, ...]] = []
-    for case in cases:
-        end, died = case.patient.os_days, case.patient.os_event
-        if end is None or died is None:
+    rows = []
+    for assessment in assessments:
+        survival = overall_survival(assessment.patient)
+        if (end := survival.os_days) is None or survival.died is None:
             continue
-        calls = {day: level for day, level in case.levels(column) if 0 <= day < end}
+        calls = {day: level for day, level in scale.dated_levels(assessment) if 0 <= day < end}
         for start, stop in zip(calls, [*list(calls)[1:], end]):
-            rows.append((case.patient.participant_id, start, stop, died and stop == end, calls[start]))
+            rows.append((assessment.patient.participant_id, start, stop, survival.died and stop == end, calls[start]))
     return pd.DataFrame(rows, columns=["participant_id", "start", "time", "event", "group"]).set_index("participant_id")
 
 
-def _frame(patients: pd.DataFrame, time: str, event: str, groups: pd.Series) -> pd.DataFrame:
-    frame = pd.DataFrame(
-        {"time": patients[time].astype(float), "event": patients[event].astype(float), "group": groups}
-    )
-    return frame[frame.notna().all(axis=1) & np.greater_equal(frame["time"], 0)]
+def _main_class(found: ResectionClass | None) -> str | None:
+    return None if found is None else MAIN_CLASSES.get(found, found)
 
 
-def _from_landmark(patients: pd.DataFrame, column: str, landmark_days: float) -> pd.DataFrame:
+def _frame(patients: Sequence[PatientRow], endpoint: Endpoint, groups: Iterable[str | None]) -> pd.DataFrame:
+    rows = [(row.participant_id, *endpoint.of(row), group and str(group)) for row, group in zip(patients, groups)]
+    frame = pd.DataFrame([row for row in rows if None not in row], columns=["participant_id", "time", "event", "group"])
+    return frame.set_index("participant_id").astype({"time": float, "event": float})
+
+
+def _from_landmark(
+    assessments: Sequence[Assessment], patients: Sequence[PatientRow], scale: Scale, landmark_days: float
+) -> pd.DataFrame:
     """Only those alive at the landmark, and counted from it: a patient must live long enough to respond."""
-    frame = _frame(patients, "os_days", "os_event", patients[f"worst_{column}"])
+    frame = _frame(patients, OS, [worst_level(assessment, scale, landmark_days) for assessment in assessments])
     return frame[frame["time"] > landmark_days].assign(time=lambda kept: kept["time"] - landmark_days)

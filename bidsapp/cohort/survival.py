@@ -1,10 +1,8 @@
 """Kaplan-Meier, log-rank and Cox. A frame has `time`, `event` and `group`, a row for each patient."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +10,9 @@ from lifelines import CoxPHFitter, CoxTimeVaryingFitter, KaplanMeierFitter
 from lifelines.exceptions import ConvergenceError, ConvergenceWarning
 from lifelines.statistics import multivariate_logrank_test
 
-MIN_EVENTS = 5  # for a test, and for each term of a model
+from bidsapp.cohort.rows import CoxRow, LogrankRow, MedianRow, PairwiseRow
 
-Rows = list[dict[str, Any]]
+MIN_EVENTS = 5  # for a test, and for each term of a model
 
 
 @dataclass(frozen=True)
@@ -29,11 +27,11 @@ class Curve:
 class Analysis:
     name: str
     time_title: str
-    curves: list[Curve]
-    medians: Rows
-    logrank: Rows
-    pairwise: Rows
-    cox: Rows
+    curves: list[Curve] = field(default_factory=list)
+    medians: list[MedianRow] = field(default_factory=list)
+    logrank: list[LogrankRow] = field(default_factory=list)
+    pairwise: list[PairwiseRow] = field(default_factory=list)
+    cox: list[CoxRow] = field(default_factory=list)
 
 
 def analyze(
@@ -47,23 +45,23 @@ def analyze(
     """`covariates` shares the frame's index; patients who lack one are left out of the Cox model alone."""
     curves = [_curve(str(group), part) for group, part in frame.groupby("group")]
     groups = [curve.group for curve in curves]
-    pairs = [
-        {"first": a, "second": b} | _logrank(frame[frame["group"].isin((a, b))]) for a, b in combinations(groups, 2)
-    ]
+    pairs = [PairwiseRow(a, b, _logrank(name, frame[frame["group"].isin((a, b))])) for a, b in combinations(groups, 2)]
     several = len(groups) > 1
     modelled = several or not covariates.columns.empty
     return Analysis(
         name,
         time_title,
         curves,
-        [_medians(curve) for curve in curves],
-        [_logrank(frame)] * several,
+        [_medians(name, curve) for curve in curves],
+        [_logrank(name, frame)] if several else [],
         pairs,
-        cox(frame, covariates, reference, by) if modelled else [],
+        cox(name, frame, covariates, reference, by) if modelled else [],
     )
 
 
-def cox(frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None = None, by: str = "group") -> Rows:
+def cox(
+    analysis: str, frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None = None, by: str = "group"
+) -> list[CoxRow]:
     """Hazard ratios with Efron's ties. With a `start` column, rows are intervals and `group` may vary over time."""
     covariates = covariates.reindex(frame.index)
     complete = covariates.notna().all(axis=1).to_numpy()
@@ -76,57 +74,51 @@ def cox(frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None = N
                 # Its hazard ratio tends to 0, and the others to what they are without its patients.
                 kept = ((frame["group"] if name == by else covariates[name]) != level).to_numpy()
                 frame, covariates = frame[kept], covariates[kept]
-                notes.append({"term": name, "level": level, "note": f"{name} {level} has no events, and is left out"})
-    return _cox_terms(frame, covariates, reference, by) + notes
+                notes.append(CoxRow(term=name, level=level, note=f"{name} {level} has no events, and is left out"))
+    return [replace(row, analysis=analysis) for row in _cox_terms(frame, covariates, reference, by) + notes]
 
 
-def _cox_terms(frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None, by: str) -> Rows:
-    counts = {"n": frame.index.nunique(), "events": int(frame["event"].sum())}
+def _cox_terms(frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None, by: str) -> list[CoxRow]:
+    events = int(frame["event"].sum())
+    counts = CoxRow(n=frame.index.nunique(), events=events)
     terms, columns = [], []
     for name, values in [*covariates.items(), (by, frame["group"])]:
         if values.nunique() < 2:
             continue
         if pd.api.types.is_numeric_dtype(values):
-            terms.append({"term": name})
+            terms.append(replace(counts, term=name))
             columns.append(values.to_numpy(float))
             continue
-        levels = sorted(values.unique())
-        base = levels[0] if name != by else reference if reference in levels else values.mode()[0]
+        levels = sorted(values.unique(), key=str.casefold)
+        base = levels[0]
+        if name == by:
+            base = reference if reference in levels else values.mode()[0]
         for level in levels:
             if level != base:
-                terms.append({"term": name, "level": level, "reference": base})
+                terms.append(replace(counts, term=name, level=level, reference=base))
                 columns.append((values == level).to_numpy(float))
     if not terms:
-        return [counts | {"note": "no Cox model: nothing varies among the patients who can be used"}]
-    if counts["events"] < MIN_EVENTS * len(terms):
-        return [
-            counts
-            | {
-                "note": (
-                    f"no Cox model: too few events, {counts['events']} for {len(terms)} terms; each needs {MIN_EVENTS}"
-                )
-            }
-        ]
+        return [replace(counts, note="no Cox model: nothing varies among the patients who can be used")]
+    if events < MIN_EVENTS * len(terms):
+        note = f"no Cox model: too few events, {events} for {len(terms)} terms; each needs {MIN_EVENTS}"
+        return [replace(counts, note=note)]
     # Standardized, since lifelines takes any column of small numbers for one that cannot converge.
     spreads = np.std(columns, axis=1)
     data = pd.DataFrame(
         {f"x{index}": (column - column.mean()) / spreads[index] for index, column in enumerate(columns)}
     )
     if np.linalg.matrix_rank(data.to_numpy()) < len(terms):
-        return [counts | {"note": "no Cox model: one term is a combination of the others"}]
+        return [replace(counts, note="no Cox model: one term is a combination of the others")]
     try:
         summary, concordance = _fit(
             data.assign(**{name: frame[name].to_numpy(float) for name in frame if name != "group"})
         )
     except (ConvergenceError, ConvergenceWarning, np.linalg.LinAlgError):
-        return [counts | {"note": "no Cox model: the fit did not converge"}]
+        return [replace(counts, note="no Cox model: the fit did not converge")]
     scaled = summary[["coef", "coef lower 95%", "coef upper 95%"]].to_numpy() / spreads[:, None]
     return [
-        term
-        | dict(zip(("hr", "ci_low", "ci_high"), np.exp(row)))
-        | {"coef": row[0], "p": p, "c_index": concordance}
-        | counts
-        for term, row, p in zip(terms, scaled, summary["p"])
+        replace(term, hr=hr, ci_low=low, ci_high=high, coef=coef, p=p, c_index=concordance)
+        for term, (hr, low, high), coef, p in zip(terms, np.exp(scaled), scaled[:, 0], summary["p"])
     ]
 
 
@@ -154,20 +146,21 @@ def _curve(group: str, frame: pd.DataFrame) -> Curve:
     return Curve(group, steps, frame["time"].to_numpy(float), frame["event"].to_numpy(bool))
 
 
-def _medians(curve: Curve) -> dict[str, Any]:
+def _medians(analysis: str, curve: Curve) -> MedianRow:
     median, low, high = (_half_time(curve.steps[name]) for name in ("survival", "low", "high"))
     unreached = [
         name for name, value in (("median", median), ("lower limit", low), ("upper limit", high)) if value is None
     ]
-    return {
-        "group": curve.group,
-        "n": len(curve.times),
-        "events": int(curve.events.sum()),
-        "median": median,
-        "ci_low": low,
-        "ci_high": high,
-        "note": f"{', '.join(unreached)} not reached" if unreached else None,
-    }
+    return MedianRow(
+        group=curve.group,
+        n=len(curve.times),
+        events=int(curve.events.sum()),
+        median=median,
+        ci_low=low,
+        ci_high=high,
+        note=f"{', '.join(unreached)} not reached" if unreached else None,
+        analysis=analysis,
+    )
 
 
 def _half_time(curve: pd.Series) -> float | None:
@@ -176,14 +169,10 @@ def _half_time(curve: pd.Series) -> float | None:
     return float(np.mean([*reached[:1], *below[:1]])) if len(reached) else None
 
 
-def _logrank(frame: pd.DataFrame) -> dict[str, Any]:
-    counts = {"n": len(frame), "events": int(frame["event"].sum())}
-    if counts["events"] < MIN_EVENTS:
-        return counts | {"note": f"no test: too few events, {counts['events']} of the {MIN_EVENTS} needed"}
+def _logrank(analysis: str, frame: pd.DataFrame) -> LogrankRow:
+    events = int(frame["event"].sum())
+    row = LogrankRow(n=len(frame), events=events, analysis=analysis)
+    if events < MIN_EVENTS:
+        return replace(row, note=f"no test: too few events, {events} of the {MIN_EVENTS} needed")
     test = multivariate_logrank_test(frame["time"], frame["group"], frame["event"])
-    return {"chi2": float(test.test_statistic), "df": test.degrees_of_freedom, "p": float(test.p_value)} | counts
-
-
-def labelled(analyses: Sequence[Analysis], part: str) -> Rows:
-    """One kind of table from several analyses, stacked."""
-    return [row | {"analysis": analysis.name} for analysis in analyses for row in getattr(analysis, part)]
+    return replace(row, chi2=float(test.test_statistic), df=test.degrees_of_freedom, p=float(test.p_value))

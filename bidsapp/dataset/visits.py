@@ -1,22 +1,53 @@
 """A table of measurements made elsewhere, a row for each visit."""
 
-from dataclasses import replace
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from bidsapp.dataset.clinical import NO_SESSION
-from bidsapp.dataset.timeline import build_patient, label_key
+from bidsapp.dataset.names import label_key
+from bidsapp.dataset.timeline import build_patient
 from bidsapp.errors import InputError
-from bidsapp.response.records import Patient, Visit
-from bidsapp.tables.read import Row, read_table
+from bidsapp.labels import NO_SESSION
+from bidsapp.response.records import Patient, Scan
+from bidsapp.tables.cells import Row
+from bidsapp.tables.clinical_columns import (
+    COURSE_COLUMNS,
+    IDS,
+    MEASUREMENT_COLUMNS,
+    SESSION_COLUMNS,
+    describe_columns,
+    parse_renames,
+    read_clinical_table,
+    require_renamed,
+)
+from bidsapp.tables.read import Lines
+
+WANTED = (*IDS, *SESSION_COLUMNS, *COURSE_COLUMNS, *MEASUREMENT_COLUMNS)
 
 
-def read_visits(path: Path) -> list[tuple[Patient, dict[str, Row]]]:
-    """Each patient, with the row of each of their sessions."""
-    table = read_table(path, ["participant_id", "session_id", "enhancing_ml"])
-    if not {"day", "acq_time"} & set(table.columns):
-        raise InputError(f"{path}: no column day or acq_time")
+@dataclass(frozen=True)
+class ListedPatient:
+    patient: Patient
+    rows: dict[str, Row]  # by session
+
+
+def read_visits(
+    source: Path | Lines, column_options: Sequence[str] = (), *, covariates: bool = False
+) -> list[ListedPatient]:
+    """With `covariates`, age and sex are used too."""
+    renames, wanted = parse_renames(column_options), (*WANTED, "age", "sex") if covariates else WANTED
+    table = read_clinical_table(source, IDS, wanted, renames)
+    require_renamed([table], renames)
+    for needed in (("day", "acq_time"), ("enhancing_ml", "nonenhancing_ml", "flair_ml")):
+        if not set(needed) & set(table.columns):
+            raise InputError(f"{table.path}: no column {' or '.join(needed)}")
     if not table.rows:
-        raise InputError(f"{path}: no rows below the header")
+        raise InputError(f"{table.path}: no rows below the header")
+    nonenhancing = "nonenhancing_ml" if "nonenhancing_ml" in table.columns else "flair_ml"
+    used = {*wanted} - {"flair_ml"} | {nonenhancing}
+    logging.getLogger(__name__).info("%s: %s", Path(table.path).name, describe_columns(table, used))
+
     grouped: dict[str, dict[str, Row]] = {}
     for row in table.rows:
         if not row.cells.get("session_id"):
@@ -28,18 +59,13 @@ def read_visits(path: Path) -> list[tuple[Patient, dict[str, Row]]]:
     patients = []
     for sessions in grouped.values():
         rows = {row.text("session_id") or NO_SESSION: row for row in sessions.values()}
-        patient = build_patient(next(iter(rows.values())).cells["participant_id"], list(rows.values()), rows, {})
-        patients.append(
-            (replace(patient, visits=tuple(_measured(v, rows[v.session_id]) for v in patient.visits)), rows)
-        )
+        scans = {name: _scan(row, nonenhancing) for name, row in rows.items()}
+        facts = list(rows.values())
+        patients.append(ListedPatient(build_patient(facts[0].cells["participant_id"], facts, rows, {}, scans), rows))
     return patients
 
 
-def _measured(visit: Visit, row: Row) -> Visit:
-    nonenhancing = "nonenhancing_ml" if "nonenhancing_ml" in row.cells else "flair_ml"
-    return replace(
-        visit,
-        enhancing_ml=row.number("enhancing_ml", minimum=0),
-        nonenhancing_ml=row.number(nonenhancing, minimum=0),
-        spd_mm2=row.number("spd_mm2", minimum=0),
+def _scan(row: Row, nonenhancing: str) -> Scan:
+    return Scan(
+        row.number("enhancing_ml", minimum=0), row.number(nonenhancing, minimum=0), row.number("spd_mm2", minimum=0)
     )

@@ -1,19 +1,48 @@
-"""The files that the group level and `gliometry survival` both write."""
+"""The cohort's tables and figures on disk."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bidsapp.cohort.survival import Analysis, labelled
-from bidsapp.derivatives.cohort_columns import SURVIVAL_TABLES
-from bidsapp.derivatives.columns import write_described
+from bidsapp.cohort.patients import PatientRow
+from bidsapp.cohort.rates import RateRow
+from bidsapp.cohort.results import CohortResults
+from bidsapp.cohort.rows import (
+    AgreementRow,
+    ConcordanceRow,
+    ConfusionRow,
+    CoxRow,
+    ExcludedRow,
+    LogrankRow,
+    MedianRow,
+    PairwiseRow,
+)
+from bidsapp.cohort.survival import Analysis
+from bidsapp.derivatives.columns import write_records
 from bidsapp.files import write_file
+from bidsapp.response.rows import PeriodRow
 
+SURVIVAL_TABLES = ("kaplan_meier", "logrank", "logrank_pairwise", "cox")
 FIGURE_KINDS = ("km", "waterfall", "spider", "swimmer", "agreement")
 
 
+def write_cohort_tables(folder: Path, results: CohortResults) -> None:
+    periods = [period for assessment in results.assessments for period in assessment.periods]
+    write_records(folder / "survival.tsv", results.patients, PatientRow)
+    write_records(folder / "periods.tsv", periods, PeriodRow)
+    write_records(folder / "response_rates.tsv", results.rates, RateRow)
+    write_records(folder / "concordance.tsv", results.concordance, ConcordanceRow)
+    write_records(folder / "agreement.tsv", results.comparisons.statistics, AgreementRow)
+    write_records(folder / "confusion.tsv", results.comparisons.confusion, ConfusionRow)
+    write_records(folder / "excluded.tsv", results.excluded, ExcludedRow)
+    write_survival_tables(folder, results.analyses)
+
+
 def write_survival_tables(folder: Path, analyses: Sequence[Analysis]) -> None:
-    for name, (part, columns) in SURVIVAL_TABLES.items():
-        write_described(folder / f"{name}.tsv", labelled(analyses, part), columns)
+    medians, logrank, pairwise, cox = (folder / f"{name}.tsv" for name in SURVIVAL_TABLES)
+    write_records(medians, [row for analysis in analyses for row in analysis.medians], MedianRow)
+    write_records(logrank, [row for analysis in analyses for row in analysis.logrank], LogrankRow)
+    write_records(pairwise, [row for analysis in analyses for row in analysis.pairwise], PairwiseRow)
+    write_records(cox, [row for analysis in analyses for row in analysis.cox], CoxRow)
 
 
 def write_figures(folder: Path, figures: Mapping[str, str]) -> None:

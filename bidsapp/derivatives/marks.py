@@ -1,38 +1,173 @@
-"""A reader's marks, as the reports save them."""
+"""Review marks.
 
+The pages save marks as files that a reader puts in the output folder. Each mark is merged once into a log that
+gliometry owns, with its own time, so that no copying, renaming or deleting of those files can reverse one.
+"""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from enum import StrEnum
 from pathlib import Path
 
-from bidsapp.dataset.clinical import NO_SESSION
-from bidsapp.dataset.timeline import label_key
-from bidsapp.derivatives.layout import review_tables
-from bidsapp.tables.read import read_table
+from bidsapp.dataset.names import label_key, listing
+from bidsapp.derivatives.locks import exclusive
+from bidsapp.labels import NO_SESSION
+from bidsapp.tables.cells import Row
+from bidsapp.tables.read import SUFFIXES, MissingColumn, read_table
+from bidsapp.tables.words import Vocabulary
+from bidsapp.tables.write import format_cell, write_table
 
-MARKS = {"accepted": "accepted", "accept": "accepted", "rejected": "rejected", "reject": "rejected"}
+logger = logging.getLogger(__name__)
 
-Marks = dict[tuple[str, str], tuple[str, str | None]]  # (subject, session) -> (mark, note)
+COLUMNS = ("participant_id", "session_id", "review", "note", "time", "stated_time", "source")
+SAVED_BY_A_PAGE = re.compile(r"review(_(sub-|group_).*| ?\(\d+\))?")
+
+
+class Review(StrEnum):
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    NOT_REVIEWED = "not reviewed"
+
+
+REVIEWS = Vocabulary(
+    {
+        Review.ACCEPTED: "accepted,accept",
+        Review.REJECTED: "rejected,reject",
+        Review.NOT_REVIEWED: "not reviewed,unreviewed",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What stands for a session."""
+
+    review: Review | None = None  # never NOT_REVIEWED
+    note: str | None = None
+    time: str | None = None  # if the mark came with one
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of the log. Times are ISO 8601 in UTC, so they sort as text."""
+
+    participant_id: str
+    session_id: str
+    review: Review | None  # None leaves the mark as it was
+    note: str | None
+    time: str
+    stated_time: str | None  # as its file gave it
+    source: str  # the file that it came from
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return label_key(self.participant_id), label_key(self.session_id)
+
+    @property
+    def content(self) -> tuple[object, ...]:
+        return self.key, self.review, self.note, self.stated_time
+
+
+class Marks:
+    def __init__(self, log: Iterable[Entry] = ()) -> None:
+        self.by_session: dict[tuple[str, str], Mark] = {}
+        for entry in sorted(log, key=lambda entry: entry.time):
+            review = entry.review or self.by_session.get(entry.key, Mark()).review
+            mark = Mark(None if review == Review.NOT_REVIEWED else review, entry.note, entry.stated_time)
+            self.by_session[entry.key] = mark
+
+    def of(self, subject: str, session_id: str) -> Mark:
+        return self.by_session.get((label_key(subject), label_key(session_id)), Mark())
+
+    def rejections(self, subject: str, session_ids: Iterable[str]) -> dict[str, str]:
+        """The reason for each rejected session."""
+        reasons = {}
+        for name in session_ids:
+            if (mark := self.of(subject, name)).review == Review.REJECTED:
+                reasons[name] = f"rejected in review: {mark.note}" if mark.note else "rejected in review"
+        return reasons
+
+
+def marks_log(root: Path) -> Path:
+    return root / "review" / "marks.tsv"
 
 
 def read_marks(root: Path) -> Marks:
-    return {
-        (label_key(row.required("participant_id")), label_key(row.text("session_id") or NO_SESSION)): (
-            mark,
-            row.text("note"),
-        )
-        for path in review_tables(root)
-        for row in read_table(path, ["participant_id", "session_id", "review"]).rows
-        if (mark := row.choice("review", MARKS))
-    }
+    """With any that await merging. Nothing is written."""
+    log = _read_log(root)
+    return Marks([*log, *_unmerged(root, log)])
 
 
-def mark_of(marks: Marks, subject: str, session_id: str) -> tuple[str | None, str | None]:
-    return marks.get((label_key(subject), label_key(session_id)), (None, None))
+def merge_marks(root: Path, added: Sequence[Entry] = ()) -> Marks:
+    """Take the new marks in the folder's review files into the log, and then those that are `added`."""
+    with exclusive(root, "review"):
+        log = _read_log(root)
+        if new := [*_unmerged(root, log), *added]:
+            write_table(marks_log(root), map(vars, [*log, *new]), COLUMNS)
+    return Marks([*log, *new])
 
 
-def rejections(marks: Marks, subject: str, session_ids: list[str]) -> dict[str, str]:
-    """The reason for each rejected session."""
-    found = {name: mark_of(marks, subject, name) for name in session_ids}
-    return {
-        name: f"rejected in review{f': {note}' if note else ''}"
-        for name, (mark, note) in found.items()
-        if mark == "rejected"
-    }
+def time_text(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _read_log(root: Path) -> list[Entry]:
+    rows = read_table(marks_log(root), COLUMNS).rows if marks_log(root).exists() else []
+    return [
+        replace(_entry(row, row.required("source")), stated_time=row.text("stated_time"), time=row.required("time"))
+        for row in rows
+    ]
+
+
+def _unmerged(root: Path, log: Sequence[Entry]) -> list[Entry]:
+    """A mark without a time, as format 1's pages and people write them, takes its file's when it is first seen."""
+    latest = {(entry.source, entry.key): entry for entry in log}
+    timed = {entry.content for entry in log if entry.stated_time}
+    new: list[Entry] = []
+    for path, rows in _review_files(root):
+        saved_at = time_text(datetime.fromtimestamp(path.stat().st_mtime, UTC))
+        for entry in {entry.key: entry for entry in (_entry(row, path.name) for row in rows)}.values():
+            before = latest.get((entry.source, entry.key))
+            if entry.review is None and before and before.review:
+                entry = replace(entry, review=Review.NOT_REVIEWED)  # the cell was emptied
+            if (before and before.content == entry.content) or (entry.content in timed and not before):
+                continue
+            if before and before.stated_time == entry.stated_time:
+                entry = replace(entry, time=max(saved_at, before.time))  # changed by hand since
+            if entry.review or entry.note or before:
+                new.append(replace(entry, time=entry.time or saved_at))
+    return new
+
+
+def _review_files(root: Path) -> Iterator[tuple[Path, list[Row]]]:
+    paths = [root / name for name in listing(root) if name.startswith("review") and name.endswith(SUFFIXES)]
+    for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns):
+        try:
+            yield path, read_table(path, ["participant_id", "session_id", "review"]).rows
+        except MissingColumn:
+            if SAVED_BY_A_PAGE.fullmatch(path.stem):
+                raise
+            logger.warning("%s is passed over: review marks need participant_id, session_id and review", path.name)
+
+
+def _entry(row: Row, source: str) -> Entry:
+    note, stated = format_cell(row.cells.get("note")), None
+    if cell := row.text("time"):
+        try:
+            stated = time_text(datetime.fromisoformat(cell))
+        except ValueError:
+            raise row.error(
+                "time", "which is no time such as 2030-01-31T12:00:00Z; empty the cell to mean now"
+            ) from None
+    return Entry(
+        row.required("participant_id"),
+        row.text("session_id") or NO_SESSION,
+        row.choice("review", REVIEWS),
+        None if note == "n/a" else note,
+        stated or "",
+        stated,
+        format_cell(source),
+    )

@@ -1,121 +1,126 @@
-"""What a run remembers of each exam, so that a rerun can skip it."""
+"""What a run remembers of each exam and each subject. staleness.py judges them."""
 
-from dataclasses import asdict, dataclass, field
-from itertools import permutations
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from bidsapp import __version__
-from bidsapp.derivatives.layout import FORMAT_VERSION, MASKS, ExamFiles, SubjectFiles, sidecar
+from bidsapp.derivatives.layout import FORMAT_VERSION, ExamFiles, SubjectFiles, sidecar
 from bidsapp.errors import InputError
-from bidsapp.files import read_json, sha256, write_file, write_json
-from bidsapp.imaging.transforms import itk_text
-from bidsapp.labels import SEQUENCES
+from bidsapp.files import read_json, write_json
+from bidsapp.inference.tissues import unknown_tissues
+from bidsapp.labels import LABELS, Origin, Phase
+
+SuppliedFrom = dict[str, str]  # as the mask's sidecar gives it: the file's name and hash, and its labels
 
 
-@dataclass(frozen=True)
-class ExamRecord:
-    error: str | None = None
-    key: str = ""  # a hash of all that the exam was made from
-    phase: str | None = None
+@dataclass(frozen=True, kw_only=True)
+class ExamInputs:
+    """All that an exam's outputs are made from, but for a person's edits."""
+
+    version: str = __version__
+    phase: Phase | None = None
     reference: str = ""
     sources: dict[str, str] = field(default_factory=dict)  # by sequence, relative to the input data set
+    source_hashes: dict[str, str] = field(default_factory=dict)
+    offered: dict[str, SuppliedFrom] = field(default_factory=dict)  # by mask: what --derivatives holds
+    digests: dict[str, str] = field(default_factory=dict)  # of the models, by mask
+    input_notes: list[str] = field(default_factory=list)
+    input_warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExamRecord(ExamInputs):
+    """A failure keeps the rest of the record: it still tells who drew the masks on disk, and on which image."""
+
+    error: str | None = None
+    failed_on_inputs: bool = False  # so only the participant level, which has them all, can try again
+    key: str = ""  # changes with the images; the studies' results hang on it
+    source_stats: dict[str, list[int]] = field(default_factory=dict)  # size and time, which spare hashing an image
     to_reference: dict[str, list[list[float]]] = field(default_factory=dict)  # of the sequences that were used
-    origins: dict[str, str] = field(default_factory=dict)  # by mask: model, supplied or edited
+    origins: dict[str, Origin] = field(default_factory=dict)  # by mask
     drawn_on: str = ""  # the hash of the reference image that the masks were drawn on
     mask_hashes: dict[str, str] = field(default_factory=dict)
     models: dict[str, dict[str, Any]] = field(default_factory=dict)  # by mask, if a model drew it
+    supplied_from: dict[str, SuppliedFrom] = field(default_factory=dict)  # by mask, also once it is edited
+    mask_notes: dict[str, list[str]] = field(default_factory=dict)
+    unknown: dict[str, str] = field(default_factory=dict)  # the tissues that the tumor mask cannot show, and why
+    unknown_as_drawn: dict[str, str] = field(default_factory=dict)  # the same before any edit
+    outdated: bool = False  # the network should draw the tumor again, but could not
     device: str | None = None
     space_code: int = 1
     slice_mm: float | None = None
-    flair_usable: bool = False
     quality: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    version: str = __version__
+    warnings: list[str] = field(default_factory=list)
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def has_t1c_and_tumor(self) -> bool:
+        return not self.error and self.reference == "t1c" and "tumor" in self.origins
+
+
+@dataclass(frozen=True)
+class SubjectRecord:
+    key: str = ""  # a hash of all that the tables and the page were made from
+    output_spaces: list[str] = field(default_factory=list)
+    # By session and target: a hash of the two images, the matrix, the motion and the sharpness.
+    alignments: dict[str, dict[str, Any]] = field(default_factory=dict)
+    checked: str = ""  # a hash of the options and input files with which the participant level last succeeded
     format_version: int = FORMAT_VERSION
 
 
 def read_record(files: ExamFiles) -> ExamRecord | None:
     """None if there is none that can be trusted; the exam is then done again."""
     try:
-        return ExamRecord(**read_json(files.record))
-    except (InputError, TypeError):
+        fields = read_json(files.record)
+        if fields.get("format_version", 1) == 1:
+            fields = _from_format_1(fields, files)
+        fields["phase"] = Phase(fields["phase"]) if fields.get("phase") else None
+        fields["origins"] = {kind: Origin(origin) for kind, origin in fields.get("origins", {}).items()}
+        return ExamRecord(**fields)
+    except (KeyError, TypeError, ValueError):
         return None
 
 
-def usable_record(files: ExamFiles) -> ExamRecord | None:
-    """The record of a failed exam, or of one that still has all its files."""
-    record = read_record(files)
-    if record is None or record.error:
-        return record
-    masks = [files.mask(kind) for kind in record.origins]
-    transforms = [files.transform(name, record.reference) for name in record.to_reference if name != record.reference]
-    needed = [files.preview, files.panels, *masks, *map(sidecar, masks), *transforms]
-    return record if all(path.exists() for path in needed) else None
-
-
-def forget_exam(files: ExamFiles) -> None:
-    """Remove the record, and what would go stale with new masks. An exam killed after this is done again."""
-    files.record.unlink(missing_ok=True)
-    stale = [files.transform(*pair) for pair in permutations(SEQUENCES, 2)]
-    for kind in MASKS:
-        for path in files.record.parent.glob(files.mask(kind, "*").name):
-            stale += [path, sidecar(path)]
-    for path in stale:
-        path.unlink(missing_ok=True)
-
-
 def write_record(files: ExamFiles, record: ExamRecord) -> None:
-    write_json(files.record, asdict(record))
+    write_json(files.record, vars(record))
 
 
-def read_subject_record(files: SubjectFiles) -> dict[str, Any]:
-    """What a finished subject was made from, or its `error`; empty if there is no record to trust."""
+def read_subject_record(files: SubjectFiles) -> SubjectRecord:
     try:
-        return read_json(files.record)
-    except InputError:
-        return {}
+        fields = read_json(files.record)
+        if fields.get("format_version") == 1:
+            return SubjectRecord(output_spaces=fields.get("output_spaces", []))
+        return SubjectRecord(**fields)
+    except (InputError, TypeError):
+        return SubjectRecord()
 
 
-def write_subject_record(files: SubjectFiles, **fields: Any) -> None:
-    write_json(files.record, fields | {"format_version": FORMAT_VERSION})
+def write_subject_record(files: SubjectFiles, record: SubjectRecord) -> None:
+    write_json(files.record, vars(record))
 
 
-def mask_hashes(files: ExamFiles) -> dict[str, str]:
-    return {kind: sha256(files.mask(kind)) for kind in MASKS if files.mask(kind).exists()}
+def _from_format_1(old: dict[str, Any], files: ExamFiles) -> dict[str, Any]:
+    """Format 1 kept the hash of the reference image alone, and told warnings from notes by their wording."""
+    fields = {name: value for name, value in old.items() if name != "flair_usable"}
+    if old.get("error"):
+        return fields | {"failed_on_inputs": True}
+    models, notes = old["models"], old["notes"]
+    fields["digests"] = {kind: model["Digest"] for kind, model in models.items()}
+    fields["warnings"] = [note for note in notes if "disagree" in note]
+    fields["notes"] = [note for note in notes if "disagree" not in note]
+    fields["input_notes"] = [note for note in notes if ": chose " in note]
+    if not any("has changed since" in note for note in notes) and old.get("drawn_on"):
+        fields["source_hashes"] = {old["reference"]: old["drawn_on"]}
+    fields["supplied_from"] = {kind: found for kind in old["origins"] if (found := _supplied_from_sidecar(files, kind))}
+    if old["origins"].get("tumor") == Origin.MODEL:
+        model = models.get("tumor", {"Labels": LABELS, "Sequences": old["to_reference"]})
+        seen = set(old["to_reference"]) & set(model["Sequences"]) - (set() if old["flair_usable"] else {"flair"})
+        fields["unknown"] = fields["unknown_as_drawn"] = unknown_tissues(model["Labels"], seen | {"t1c"})
+    return fields
 
 
-def write_transforms(files: ExamFiles, source: str, target: str, source_to_target: np.ndarray) -> None:
-    write_file(files.transform(source, target), itk_text(source_to_target))
-    write_file(files.transform(target, source), itk_text(np.linalg.inv(source_to_target)))
-
-
-def write_sidecar(path: Path, description: str, sources: list[str], **fields: Any) -> None:
-    """The JSON file beside a derivative. `sources` are BIDS URIs."""
-    made_by = {"SoftwareName": "gliometry", "SoftwareVersion": __version__, "FormatVersion": FORMAT_VERSION}
-    write_json(sidecar(path), {"Description": description, "Sources": sources, **fields, **made_by})
-
-
-def own_uri(files: ExamFiles, path: Path) -> str:
-    return f"bids::{path.relative_to(files.root).as_posix()}"
-
-
-def write_exam_sidecars(files: ExamFiles, record: ExamRecord, supplied: dict[str, list[Path]]) -> None:
-    reference = f"bids:raw:{record.sources[record.reference]}"
-    used = [f"bids:raw:{record.sources[name]}" for name in record.to_reference]
-    kinds = {
-        "brain": ("Brain mask.", [reference], {"Type": "Brain"}),
-        "tumor": ("Tumor labels; dseg.tsv names them.", used, {}),
-    }
-    for kind, origin in record.origins.items():
-        description, sources, fields = kinds[kind]
-        if supplied[kind]:
-            fields |= {"SuppliedFile": supplied[kind][0].name, "SuppliedSHA256": sha256(supplied[kind][0])}
-        made_by = {"Model": record.models[kind], "Device": record.device} if kind in record.models else {}
-        write_sidecar(
-            files.mask(kind), description, sources, SpatialReference=reference, Origin=origin, **fields, **made_by
-        )
-    description = "The brain at 1.5 mm and 8 bits, for reports and for aligning sessions."
-    write_sidecar(files.preview, description, [reference], SkullStripped=True)
+def _supplied_from_sidecar(files: ExamFiles, kind: str) -> SuppliedFrom:
+    path = sidecar(files.mask(kind))
+    fields = read_json(path) if path.exists() else {}
+    return {name: fields[name] for name in ("SuppliedFile", "SuppliedSHA256") if name in fields}

@@ -1,145 +1,53 @@
 """Score a run's masks against reference masks."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from bidsapp.cohort.agreement import icc, mean_interval
-from bidsapp.dataset.clinical import NO_SESSION
-from bidsapp.dataset.exams import find_sessions
+from bidsapp.cohort.scores import Score, score_masks
+from bidsapp.dataset.names import find_sessions
+from bidsapp.dataset.supplied import SuppliedMasks
 from bidsapp.derivatives.layout import MASKS, ExamFiles
-from bidsapp.derivatives.masks import find_supplied, read_saved, read_supplied, require_masks
+from bidsapp.derivatives.masks import read_saved
 from bidsapp.derivatives.records import read_record
 from bidsapp.errors import InputError
-from bidsapp.imaging.image import Grid, bounding_box
 from bidsapp.imaging.nifti import read_image
 from bidsapp.imaging.resample import resample
-from bidsapp.labels import CAVITY, REGIONS
-from bidsapp.measure.lesionwise import lesion_dice
-from bidsapp.measure.overlap import dice, hd95_mm
 
-logger = logging.getLogger(__name__)
-
-Rows = list[dict[str, Any]]
-
-SCORE_COLUMNS = {
-    "participant_id": "The subject.",
-    "session_id": "The session.",
-    "region": "whole (labels 1 to 3), core (1 and 3), enhancing (3), cavity (4; only if either mask has one) or brain.",
-    "dice": "Overlap with the reference; 1 if both are empty.",
-    "lesion_dice": "Mean Dice over the reference's lesions above 50 mm3, with a 0 for each false lesion.",
-    "hd95_mm": "The larger of the two 95th percentile surface distances; n/a if either mask is empty.",
-    "volume_ml": "The region's volume in the run's mask.",
-    "reference_ml": "The region's volume in the reference mask.",
-    "mask_origin": "Who drew the run's mask: model, supplied or edited.",
-}
-SUMMARY_COLUMNS = {
-    "region": SCORE_COLUMNS["region"],
-    "measure": "dice, lesion_dice and hd95_mm are means over patients; volume_icc is ICC(2,1) of the volumes.",
-    "value": "The estimate.",
-    "low": "The lower 95% limit.",
-    "high": "The upper 95% limit.",
-    "patients": "The number of patients that it rests on.",
-    "exams": "The number of their exams that it rests on.",
-}
+# A region is scored only if both masks can show these tissues.
+NEEDS = {"whole": {"flair"}, "core": {"necrosis", "enhancing"}, "enhancing": {"enhancing"}, "cavity": {"cavity"}}
 
 
-def score_run(output_root: Path, reference_root: Path, subjects: Sequence[str]) -> Rows:
-    """A row for each session and region that both the run and the reference have a mask of."""
-    require_masks(reference_root)
+def score_run(
+    output_root: Path, reference_root: Path, subjects: Sequence[str], mask_labels: str | None = None
+) -> tuple[list[Score], list[Path]]:
+    """A row for each session and region that both have a mask of; and the masks that the run failed to make."""
+    references = SuppliedMasks([reference_root], mask_labels)
     if reference_root.resolve() == output_root.resolve():
         raise InputError(f"{reference_root}: a run cannot be its own reference")
-    rows = []
-    for files, kind, supplied in _references(output_root, reference_root, subjects):
-        if not _finished(files, kind):
-            logger.warning("%s: has a reference mask, but none from the run, so it is not scored", files.mask(kind))
-            continue
-        record, mask = read_record(files), read_saved(files.mask(kind), kind)
-        grid = mask.image.grid
-        # The intensities only serve to tell what an unnamed label 4 means.
-        head = resample(read_image(files.preview), grid)
-        reference = read_supplied(supplied, kind, head, record.phase if record else None).image
-        exam = {"participant_id": files.subject, "session_id": files.session_id, "mask_origin": mask.origin}
-        rows += [exam | row for row in score_masks(mask.image.data, reference.data, grid, kind)]
-    return rows
-
-
-def unscored(output_root: Path, reference_root: Path, subjects: Sequence[str]) -> list[Path]:
-    """The masks that have a reference, but that the run failed to make."""
-    references = _references(output_root, reference_root, subjects)
-    return [files.mask(kind) for files, kind, _ in references if not _finished(files, kind)]
-
-
-def score_masks(found: np.ndarray, reference: np.ndarray, grid: Grid, kind: str = "tumor") -> Rows:
-    box = bounding_box((found > 0) | (reference > 0), 1)
-    found, reference = found[box], reference[box]
-    regions: dict[str, tuple[int, ...]] = {"brain": (1,)} if kind == "brain" else dict(REGIONS)
-    if (found == CAVITY).any() or (reference == CAVITY).any():
-        regions["cavity"] = (CAVITY,)
-    rows = []
-    for region, values in regions.items():
-        ours, theirs = np.isin(found, values), np.isin(reference, values)
-        rows.append(
-            {
-                "region": region,
-                "dice": dice(ours, theirs),
-                "lesion_dice": None if kind == "brain" else lesion_dice(ours, theirs, grid.spacing_mm),
-                "hd95_mm": hd95_mm(ours, theirs, grid.spacing_mm),
-                "volume_ml": np.count_nonzero(ours) * grid.voxel_ml,
-                "reference_ml": np.count_nonzero(theirs) * grid.voxel_ml,
-            }
-        )
-    return rows
-
-
-def summarize(scores: Sequence[Mapping[str, Any]]) -> Rows:
-    """A patient's exams are not independent, so each patient counts once: by their mean, or for the ICC their first."""
-    summary = []
-    for region in dict.fromkeys(row["region"] for row in scores):
-        patients: dict[str, list[Mapping[str, Any]]] = {}
-        for row in scores:
-            if row["region"] == region:
-                patients.setdefault(row["participant_id"], []).append(row)
-        for measure in ("dice", "lesion_dice", "hd95_mm"):
-            values = [[row[measure] for row in rows if row[measure] is not None] for rows in patients.values()]
-            if means := [float(np.mean(own)) for own in values if own]:
-                top = np.inf if measure == "hd95_mm" else 1.0
-                estimate = [None if value is None else float(np.clip(value, 0, top)) for value in mean_interval(means)]
-                summary.append(_summary_row(region, measure, estimate, len(means), sum(map(len, values))))
-        volumes = np.array([[rows[0]["volume_ml"], rows[0]["reference_ml"]] for rows in patients.values()])
-        summary.append(_summary_row(region, "volume_icc", icc(volumes) or [None] * 3, len(volumes), len(volumes)))
-    return summary
-
-
-def summary_text(summary: Rows) -> str:
-    def shown(value: float | None) -> str:
-        return "n/a" if value is None or np.isnan(value) else f"{value:.3f}"
-
-    return "\n".join(
-        f"{row['region']:<10}{row['measure']:<12}{shown(row['value']):>7}  "
-        f"(95% CI {shown(row['low'])} to {shown(row['high'])}; n = {row['patients']})"
-        for row in summary
-    )
-
-
-def _summary_row(region: str, measure: str, estimate: Sequence[float | None], patients: int, exams: int) -> dict:
-    return dict(zip(SUMMARY_COLUMNS, (region, measure, *estimate, patients, exams)))
-
-
-def _references(root: Path, reference_root: Path, subjects: Sequence[str]) -> list[tuple[ExamFiles, str, list[Path]]]:
     exams = [
-        ExamFiles(root, subject, session or NO_SESSION)
-        for subject in subjects
-        for session in find_sessions(reference_root, subject)
+        ExamFiles(output_root, name, session) for name in subjects for session in find_sessions(reference_root, name)
     ]
-    found = [(files, kind, find_supplied([reference_root], files, kind)) for files in exams for kind in MASKS]
-    return [entry for entry in found if entry[2]]
-
-
-def _finished(files: ExamFiles, kind: str) -> bool:
-    """A mask left over from before a failure does not count."""
-    record = read_record(files)
-    return record is not None and not record.error and kind in record.origins and files.mask(kind).exists()
+    rows, unscored = [], []
+    for files in exams:
+        for kind in MASKS:
+            if (supplied := references.find(files.subject, files.session_id, kind)) is None:
+                continue
+            # A mask left over from before a failure does not count.
+            record = read_record(files)
+            if record is None or record.error or kind not in record.origins or not files.mask(kind).exists():
+                logging.getLogger(__name__).warning(
+                    "%s: the run has no such mask, so %s is not scored", files.mask(kind), supplied.path.name
+                )
+                unscored.append(files.mask(kind))
+                continue
+            mask = read_saved(files.mask(kind), kind)
+            grid, contrast = mask.image.grid, record.reference == "t1c"
+            # The intensities only serve to check labels that nobody named.
+            head = resample(read_image(files.preview), grid)
+            reference = references.read(supplied, kind, head, record.phase, contrast=contrast)
+            unknown = set(reference.unknown) if contrast else {*reference.unknown, "enhancing"}
+            exam = {"participant_id": files.subject, "session_id": files.session_id, "mask_origin": mask.origin}
+            scores = score_masks(mask.image.data, reference.image.data, grid, kind)
+            rows += [exam | row for row in scores if not NEEDS.get(row["region"], set()) & unknown]
+    return rows, unscored

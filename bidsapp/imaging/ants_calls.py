@@ -1,7 +1,6 @@
 """The calls into ANTs. They belong in a worker process (see workers.py): ANTs holds the interpreter lock, and
 repeats its result only on one thread."""
 
-import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,8 @@ Stage = tuple[str, str, str, float]
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    """For the files that ANTs insists on writing; under --work-dir if that was given."""
-    return tempfile.TemporaryDirectory(prefix="gliometry-", dir=os.environ.get("GLIOMETRY_SCRATCH"))
+    """For the files that ANTs insists on writing. A worker's temporary folder is --work-dir, if that was given."""
+    return tempfile.TemporaryDirectory(prefix="gliometry-")
 
 
 def to_ants(image: Image) -> Any:

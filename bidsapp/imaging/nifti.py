@@ -1,5 +1,6 @@
 """NIfTI files <-> images. Geometry is decided here, once, and no library reads a header after it."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,19 +28,35 @@ class Scan:
     space_code: int
     description: str
     notes: tuple[str, ...]
+    warnings: tuple[str, ...]  # what deserves a look
 
 
-def read_image(path: Path) -> Image:
-    return read_scan(path).image
+@dataclass(frozen=True)
+class InMemory:
+    """A nibabel image that stands in for a file."""
+
+    image: Any
+    name: str  # for messages
 
 
-def read_scan(path: Path, *, dimensions: int = 3, keep_bytes: bool = False) -> Scan:
+Source = Path | InMemory
+
+
+def source_name(source: Source) -> str:
+    return str(source) if isinstance(source, Path) else source.name
+
+
+def read_image(source: Source) -> Image:
+    return read_scan(source).image
+
+
+def read_scan(source: Source, *, dimensions: int = 3, keep_bytes: bool = False) -> Scan:
     """Finite float32 voxels with one affine in millimeters. A series of volumes needs `dimensions=4`.
 
     With `keep_bytes`, a file of plain unsigned bytes, as a mask is, gives those.
     """
-    with _opened(path) as nifti:
-        affine, space_code, notes = _geometry(nifti.header)
+    with _opened(source) as nifti:
+        affine, space_code, notes, warnings = _geometry(nifti.header)
         shape = _checked_shape(nifti.shape, affine, dimensions)
         if nifti.get_data_dtype().kind not in "uif":
             raise ValueError("its voxels are color or complex values")
@@ -50,12 +67,13 @@ def read_scan(path: Path, *, dimensions: int = 3, keep_bytes: bool = False) -> S
     if stored.dtype.kind == "f" and not (finite := np.isfinite(data)).all():
         data = np.where(finite, data, np.float32(0))
     description = nifti.header["descrip"].item().decode(errors="replace")
-    return Scan(Image(data, affine), space_code, description, tuple(f"{path.name}: {note}" for note in notes))
+    notes, warnings = ([f"{source.name}: {text}" for text in texts] for texts in (notes, warnings))
+    return Scan(Image(data, affine), space_code, description, tuple(notes), tuple(warnings))
 
 
-def read_grid(path: Path) -> Grid:
+def read_grid(source: Source) -> Grid:
     """The geometry alone, without the cost of the voxels."""
-    with _opened(path) as nifti:
+    with _opened(source) as nifti:
         return Grid((*nifti.shape, 1, 1)[:3], _geometry(nifti.header)[0])
 
 
@@ -67,10 +85,11 @@ def require_content(path: Path) -> None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    require_content(path)
+def _opened(source: Source) -> Iterator[Any]:
+    if isinstance(source, Path):
+        require_content(source)
     try:
-        with igzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+        with _stream(source) as stream:
             start = stream.read(540)
             kinds = [kind for kind in (nib.Nifti1Image, nib.Nifti2Image) if kind.header_class.may_contain_header(start)]
             if not kinds:
@@ -79,10 +98,21 @@ def _opened(path: Path) -> Iterator[Any]:
             # Not mapped: the file may change or vanish while its voxels are in use.
             yield kinds[0].from_file_map({"image": nib.FileHolder(fileobj=stream)}, mmap=False)
     except UNREADABLE as error:
-        raise InputError(f"{path}: cannot be used as an image: {str(error).splitlines()[0]}") from error
+        raise InputError(f"{source_name(source)}: cannot be used as an image: {str(error).splitlines()[0]}") from error
 
 
-def _geometry(header: nib.Nifti1Header) -> tuple[np.ndarray, int, list[str]]:
+def _stream(source: Source) -> Any:
+    if isinstance(source, InMemory):
+        # As it would be saved, but in the type of its voxels: a header borrowed from a mask would round a scan.
+        nifti = nib.Nifti1Image.from_image(source.image)
+        data = np.asanyarray(nifti.dataobj)
+        data = data.view(np.uint8) if data.dtype == bool else data
+        return io.BytesIO(nib.Nifti1Image(data, nifti.affine, nifti.header, dtype=data.dtype).to_bytes())
+    return igzip.open(source) if source.suffix == ".gz" else source.open("rb")
+
+
+def _geometry(header: nib.Nifti1Header) -> tuple[np.ndarray, int, list[str], list[str]]:
+    """The affine in millimeters, its space code, notes and warnings."""
     forms = [
         (affine, int(code))
         for affine, code in (header.get_sform(coded=True), header.get_qform(coded=True))
@@ -91,16 +121,16 @@ def _geometry(header: nib.Nifti1Header) -> tuple[np.ndarray, int, list[str]]:
     if not forms:
         raise ValueError("it has no valid sform or qform, so left and right are unknown")
     affine, code = forms[0]
-    notes = []
+    notes, warnings = [], []
     # A qform cannot hold shear, so the two may rightly differ there.
     axes = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
     if np.abs(axes.T @ axes - np.eye(3)).max() > 0.005:
         notes.append("its voxel grid is sheared; it was resampled to right angles for the networks")
     elif len(forms) == 2 and not np.allclose(affine, forms[1][0], rtol=0, atol=0.05):
         mirrored = np.linalg.det(affine) * np.linalg.det(forms[1][0]) < 0
-        notes.append(f"its qform and sform disagree{' on left and right' if mirrored else ''}; the sform was used")
+        warnings.append(f"its qform and sform disagree{' on left and right' if mirrored else ''}; the sform was used")
     scale = MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
-    return np.diag([scale, scale, scale, 1]) @ affine, code, notes
+    return np.diag([scale, scale, scale, 1]) @ affine, code, notes, warnings
 
 
 def _checked_shape(stored: tuple[int, ...], affine: np.ndarray, dimensions: int) -> tuple[int, ...]:

@@ -4,9 +4,12 @@
 matplotlib write to the home folder. Empty modules take their place.
 """
 
+import os
 import sys
 from importlib import import_module
 from types import ModuleType
+
+os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"
 
 for unused in ("ants.contrib", "ants.deeplearn", "ants.learn", "ants.math", "ants.plotting"):
     sys.modules[unused] = ModuleType(unused)

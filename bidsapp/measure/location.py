@@ -35,12 +35,12 @@ def make_atlas(cortex: Image) -> Atlas:
     return Atlas(KDTree(points_mm(coarse)), np.array([*lobes, NO_LOBE]))
 
 
-def locate(lesion_mm: np.ndarray, to_template: np.ndarray, atlas: Atlas) -> dict[str, str]:
-    """Where most of the (n, 3) points lie."""
+def locate(lesion_mm: np.ndarray, to_template: np.ndarray, atlas: Atlas) -> tuple[str, str]:
+    """The side and the lobe where most of the (n, 3) points lie."""
     points = apply_affine(to_template, lesion_mm[:: len(lesion_mm) // 2000 + 1])
-    right = (points[:, 0] > 0).mean()
     _, nearest = atlas.tree.query(points, distance_upper_bound=REACH_MM)
-    return {
-        "side": "right" if right >= ONE_SIDED_SHARE else "left" if right <= 1 - ONE_SIDED_SHARE else "midline",
-        "lobe": Counter(atlas.lobes[nearest].tolist()).most_common(1)[0][0],
-    }
+    lobe = Counter(atlas.lobes[nearest].tolist()).most_common(1)[0][0]
+    right = (points[:, 0] > 0).mean()
+    if right >= ONE_SIDED_SHARE:
+        return "right", lobe
+    return ("left" if right <= 1 - ONE_SIDED_SHARE else "midline"), lobe

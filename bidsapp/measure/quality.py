@@ -3,11 +3,48 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Annotated
 
 import numpy as np
 
 from bidsapp.imaging.image import Image, bounding_box
 from bidsapp.imaging.morphology import distance_mm
+from bidsapp.labels import ENHANCING, REGIONS
+
+SMALLEST_JUDGED_ML = 0.1
+OUTSIDE_MARGIN_MM = 2
+
+
+@dataclass(frozen=True)
+class QualityMeasures:
+    uncertainty: Annotated[float | None, "The share of the tumor that the network expects to have wrong."] = None
+    registration: Annotated[
+        float | None, "Sharpness of the worst-aligned sequence: the share of mutual information lost in a 5 mm shift."
+    ] = None
+    motion_mm: Annotated[float | None, "The largest mean motion that registration corrected."] = None
+    session_registration: Annotated[float | None, "Sharpness of the alignment with the subject's first scan."] = None
+    coverage: Annotated[float | None, "The share of the brain in the sequence that covers least."] = None
+    cut_cm2: Annotated[float | None, "The area of brain that the field of view cuts through."] = None
+    brain_ml: Annotated[float | None, "The brain mask."] = None
+    similarity: Annotated[float | None, "The highest correlation between two sequences in the brain."] = None
+    t1c_rim: Annotated[
+        float | None, "The brain's rim over its depth on the post-contrast T1; above 1 suggests T2 weighting."
+    ] = None
+    t2_fluid: Annotated[float | None, "Fluid over the brain's median on the T2."] = None
+    flair_fluid: Annotated[float | None, "Fluid over the brain's median on the FLAIR."] = None
+    vessel_contrast: Annotated[
+        float | None, "The 99.8th over the 80th percentile of the brain on the post-contrast T1."
+    ] = None
+    contrast_gain: Annotated[float | None, "vessel_contrast over the same ratio on the pre-contrast T1."] = None
+    enhancing_brightness: Annotated[
+        float | None, "The enhancing label's median over the brain's, on the post-contrast T1."
+    ] = None
+    tissue_contrast: Annotated[
+        float | None, "The brain's 10th to 90th percentile over its median, in the flattest sequence; CT is flat."
+    ] = None
+    skull_brightness: Annotated[
+        float | None, "The skull's median over the brain's, in the brightest sequence but the T2; bone is bright on CT."
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -42,12 +79,15 @@ CHECKS = (
     Check("flair_fluid", 0.6, 1.1, 1.2, "fluid is bright on the FLAIR: it may be a T2 (ratio {:.2f})"),
     Check("vessel_contrast", 1.8, 1.4, 1.4, "the post-contrast T1 shows no enhancing vessels (ratio {:.2f})"),
     Check("contrast_gain", 1.4, 1.05, 1.05, "the post-contrast T1 enhances no more than the T1 (ratio {:.2f})"),
+    Check("enhancing_brightness", 1.25, 1.05, 0.98, "the enhancing label is not bright on the scan (ratio {:.2f})"),
+    Check("tissue_contrast", 0.2, 0.1, 0.08, "the brain is too uniform for MRI: it may be a CT (spread {:.2f})"),
+    Check("skull_brightness", 1.3, 1.8, 2, "the skull is bright: it may be a CT (ratio {:.1f})"),
 )
 
 
-def doubts(measures: Mapping[str, float | None]) -> list[tuple[float, str]]:
+def doubts(measures: QualityMeasures) -> list[tuple[float, str]]:
     """Each check's doubt and warning, the most doubtful first."""
-    found = [(check, value) for check in CHECKS if (value := measures.get(check.measure)) is not None]
+    found = [(check, value) for check in CHECKS if (value := getattr(measures, check.measure)) is not None]
     return sorted(((check.doubt(value), check.warning.format(value)) for check, value in found), reverse=True)
 
 
@@ -63,8 +103,47 @@ def cut_area_cm2(brain: Image) -> float:
     return float(total)
 
 
+def label_brightness(head: Image, labels: Image) -> dict[int, float]:
+    """Each label's median over the head's, for the labels that are large enough to judge."""
+    sample, box = head.data[::3, ::3, ::3], bounding_box(labels.data)
+    tissue = sample[sample > sample.mean()]
+    level = float(np.median(tissue)) if tissue.size else 0
+    numbers, values = labels.data[box], head.data[box]
+    large = np.flatnonzero(np.bincount(numbers.ravel()) * labels.grid.voxel_ml >= SMALLEST_JUDGED_ML)
+    return {int(number): float(np.median(values[numbers == number])) / level for number in large if number and level}
+
+
+def outside_brain_ml(tumor: Image, brain: Image) -> tuple[float, float]:
+    """The tumor that lies clear of the brain mask, and all of it. Both masks are on one grid."""
+    box = bounding_box(tumor.data, np.ceil(2 * OUTSIDE_MARGIN_MM / tumor.grid.spacing_mm).astype(int))
+    whole, inside = np.isin(tumor.data[box], REGIONS["whole"]), brain.data[box] > 0
+    outside = whole & ~inside
+    if outside.any() and inside.any():
+        outside &= distance_mm(inside, tumor.grid.spacing_mm) > OUTSIDE_MARGIN_MM
+    return np.count_nonzero(outside) * tumor.grid.voxel_ml, np.count_nonzero(whole) * tumor.grid.voxel_ml
+
+
+def modality_measures(images: Mapping[str, np.ndarray], brain: np.ndarray, spacing_mm: np.ndarray) -> dict[str, float]:
+    """Signs of CT, in any window. The arrays share one grid of about 1 mm."""
+    coarse = (slice(None, None, 3),) * 3
+    inside = brain[coarse]
+    away_mm = distance_mm(inside, 3 * spacing_mm)
+    skull = (away_mm > 2) & (away_mm <= 6.5)
+    spreads, bones = [], []
+    for name, image in images.items():
+        values = image[coarse][inside]
+        if (values := values[values != 0]).size < 1000:
+            continue
+        low, median, high = np.percentile(values, [10, 50, 90])
+        spreads.append((high - low) / abs(median))
+        if name != "t2" and skull.any():
+            bones.append(np.median(image[coarse][skull]) / abs(median))
+    found = {"tissue_contrast": min(spreads, default=None), "skull_brightness": max(bones, default=None)}
+    return {name: float(value) for name, value in found.items() if value is not None and np.isfinite(value)}
+
+
 def sequence_measures(
-    images: Mapping[str, np.ndarray], brain: np.ndarray, lesion: np.ndarray, spacing_mm: np.ndarray
+    images: Mapping[str, np.ndarray], brain: np.ndarray, labels: np.ndarray, spacing_mm: np.ndarray
 ) -> dict[str, float]:
     """Whether each aligned sequence looks like what its name says. The arrays share one grid of about 1 mm."""
     half = (slice(None, None, 2),) * 3
@@ -74,7 +153,7 @@ def sequence_measures(
     seen = {name: voxels[depth_mm > 4] != 0 for name, voxels in values.items()}
     common = np.all([voxels != 0 for voxels in values.values()], axis=0)
     measures = {"coverage": min(float(covered.mean()) if covered.size else 0 for covered in seen.values())}
-    deep = common & (depth_mm > 12) & ~lesion[half][brain[half]]
+    deep = common & (depth_mm > 12) & (labels[half][brain[half]] == 0)
     if deep.sum() < 1000:
         return measures
     values = {name: voxels / (np.median(voxels[common]) or 1) for name, voxels in values.items()}
@@ -92,6 +171,10 @@ def sequence_measures(
         # White matter fills the depth of the brain, and is brighter than the rim only with T1 weighting.
         measures["t1c_rim"] = np.median(values["t1c"][common & (depth_mm <= 6)]) / np.median(values["t1c"][deep])
         measures["vessel_contrast"] = tail("t1c")
+        if (enhancing := images["t1c"][labels == ENHANCING]).size * np.prod(spacing_mm) / 1000 >= SMALLEST_JUDGED_ML:
+            measures["enhancing_brightness"] = np.median(enhancing) / np.median(
+                images["t1c"][half][brain[half]][common]
+            )
         if "t1" in values:
             measures["contrast_gain"] = tail("t1c") / tail("t1")
     return {name: round(float(value), 4) for name, value in measures.items() if np.isfinite(value)}

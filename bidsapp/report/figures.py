@@ -1,6 +1,7 @@
 """Cohort figures, as SVG."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import cycle
@@ -13,18 +14,20 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bidsapp.cohort.cases import Case
+from bidsapp.cohort.scales import Scale as CallScale
 from bidsapp.cohort.survival import Analysis
+from bidsapp.response.assess import Assessment
 from bidsapp.response.change import Scale
+from bidsapp.response.records import Rano
 
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 CALLS = {
-    "CR": ("#003f6b", "*"),
-    "PR": ("#0072b2", "v"),
-    "MR": ("#56b4e9", "<"),
-    "SD": ("#999999", "o"),
-    "preliminary PD": ("#e69f00", "D"),
-    "PD": ("#d55e00", "^"),
+    Rano.CR: ("#003f6b", "*"),
+    Rano.PR: ("#0072b2", "v"),
+    Rano.MR: ("#56b4e9", "<"),
+    Rano.SD: ("#999999", "o"),
+    Rano.PRELIMINARY_PD: ("#e69f00", "D"),
+    Rano.PD: ("#d55e00", "^"),
 }
 CAP_PERCENT = 200
 STYLE: Any = {
@@ -67,7 +70,7 @@ def kaplan_meier(analysis: Analysis) -> str:
         return _svg(axes)
 
 
-def waterfall(changes: Sequence[tuple[float, str]], scale: Scale) -> str:
+def waterfall(changes: Sequence[tuple[float, Rano]], scale: Scale) -> str:
     """Each patient's best change from baseline in percent, with their best response."""
     changes = sorted(changes, reverse=True)
     with _axes(
@@ -85,7 +88,7 @@ def waterfall(changes: Sequence[tuple[float, str]], scale: Scale) -> str:
         return _svg(axes)
 
 
-def spider(courses: Sequence[tuple[np.ndarray, str]], scale: Scale) -> str:
+def spider(courses: Sequence[tuple[np.ndarray, Rano]], scale: Scale) -> str:
     """Each patient's (days, percent) from baseline, with their best response."""
     with _axes(
         f"change in {scale.name} over time", "Days from baseline", f"% from baseline, cut at +{CAP_PERCENT}"
@@ -101,35 +104,34 @@ def spider(courses: Sequence[tuple[np.ndarray, str]], scale: Scale) -> str:
         return _svg(axes)
 
 
-def swimmer(cases: Sequence[Case], column: str) -> str:
-    """A lane for each patient, from day zero to the end of follow-up, with each call."""
+def swimmer(assessments: Sequence[Assessment], scale: CallScale) -> str:
+    """A bar for each patient, from day zero to the end of follow-up, with each call."""
 
-    def end(case: Case) -> float:
-        return max([case.patient.os_days or 0, *(row["day"] for row in case.rows if row["day"] is not None)])
+    def end(assessment: Assessment) -> float:
+        return max([assessment.patient.os_days or 0, *(row.day for row in assessment.rows if row.day is not None)])
 
-    cases = sorted(cases, key=end)
-    few = len(cases) <= 30
-    with _axes("each patient's course", "Days from day zero", "" if few else f"Patients (n = {len(cases)})") as axes:
+    ordered = sorted(assessments, key=end)
+    few = len(ordered) <= 30
+    with _axes("each patient's course", "Days from day zero", "" if few else f"Patients (n = {len(ordered)})") as axes:
         axes.hlines(
-            range(len(cases)), 0, [end(case) for case in cases], color="#d0d7de", linewidth=min(200 / len(cases), 7)
+            range(len(ordered)), 0, list(map(end, ordered)), color="#d0d7de", linewidth=min(200 / len(ordered), 7)
         )
         size = 6 if few else 2
+        marks = defaultdict(list)
+        for bar, assessment in enumerate(ordered):
+            for visit, row in zip(assessment.patient.visits, assessment.rows):
+                if row.day is not None:
+                    marks[scale.call(visit, row)].append((row.day, bar))
         for call, (color, marker) in CALLS.items():
-            marks = [
-                (row["day"], lane)
-                for lane, case in enumerate(cases)
-                for row in case.rows
-                if row.get(column) == call and row["day"] is not None
-            ]
-            if marks:
-                axes.plot(*zip(*marks), marker, color=color, markersize=size, markeredgewidth=0, label=call)
+            if marks[call]:
+                axes.plot(*zip(*marks[call]), marker, color=color, markersize=size, markeredgewidth=0, label=call)
         if deaths := [
-            (end(case), lane) for lane, case in enumerate(cases) if case.patient.os_event and case.patient.os_days
+            (end(one), bar) for bar, one in enumerate(ordered) if one.patient.os_event and one.patient.os_days
         ]:
             axes.plot(*zip(*deaths), "x", color="black", markersize=size, markeredgewidth=size / 6, label="death")
-        names = [case.patient.participant_id for case in cases] * few
+        names = [assessment.patient.participant_id for assessment in ordered] if few else []
         axes.set_yticks(range(len(names)), names)
-        axes.set_ylim(-0.7, len(cases) - 0.3)
+        axes.set_ylim(-0.7, len(ordered) - 0.3)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), markerscale=6 / size)
         return _svg(axes)
 
@@ -171,7 +173,7 @@ def _thresholds(axes: Axes, scale: Scale, highest: float) -> None:
     axes.set_ylim(-105, max(highest, scale.progression) + 5)
 
 
-def _call_legend(axes: Axes, calls: set[str], marker: str) -> None:
+def _call_legend(axes: Axes, calls: set[Rano], marker: str) -> None:
     handles = [
         Line2D([], [], color=color, marker=marker, linestyle="", label=call)
         for call, (color, _) in CALLS.items()

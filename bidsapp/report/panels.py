@@ -12,10 +12,12 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 
 from bidsapp.imaging.image import Grid, Image, canonical, cropped
+from bidsapp.imaging.morphology import distance_mm
 from bidsapp.imaging.resample import resample, resample_labels
 
 PIXEL_MM = 0.7
-MARGIN_MM = 12  # shows the skull, and stops short of the face
+MARGIN_MM = 12
+SHOWN_WITHIN_MM = 14  # of the brain: the skull, and with the blur of a JPEG picture still under 15 mm
 # The axis across the plane, and the sides at the picture's left and right.
 PLANES = {"axial": (2, "RL"), "coronal": (1, "RL"), "sagittal": (0, "AP")}
 
@@ -38,11 +40,14 @@ def plane_grid(view: Grid, plane: str, through_mm: np.ndarray) -> Grid:
 
 
 def gray(image: Image, grid: Grid, brain: Image) -> np.ndarray:
-    """The slice from 0 to 255, windowed on the brain in it."""
-    values = resample(image, grid).data[..., 0]
-    inside = values[resample_labels(brain, grid).data[..., 0] > 0]
+    """The slice from 0 to 255, windowed on the brain in it. What lies far from it, as the face does, is blank."""
+    in_brain = resample_labels(brain, grid).data[..., 0] > 0
+    if not in_brain.any():
+        return np.zeros(in_brain.shape, np.uint8)
+    values = resample(image, grid).data[..., 0] * (distance_mm(in_brain, grid.spacing_mm[:2]) <= SHOWN_WITHIN_MM)
+    inside = values[in_brain]
     # The floor keeps the brain equally gray from visit to visit, whether or not anything enhances.
-    top = max(np.percentile(inside, 99.5), 1.8 * np.median(inside)) * 1.05 if inside.size else values.max()
+    top = max(np.percentile(inside, 99.5), 1.8 * np.median(inside)) * 1.05
     return (values * (255 / top if top > 0 else 0)).clip(0, 255).astype(np.uint8)
 
 

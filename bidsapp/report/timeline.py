@@ -2,38 +2,39 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from bidsapp.labels import ENHANCING, FLAIR, LABEL_COLORS
-from bidsapp.response.change import AREA, VOLUME
-from bidsapp.response.records import Patient
+from bidsapp.measure.rows import BurdenRow
+from bidsapp.measure.volumes import Volumes
+from bidsapp.response.change import AREA, VOLUME, Scale
+from bidsapp.response.records import Patient, Rano, Timepoint
+from bidsapp.response.rows import ResponseRow
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 900, 200, 60, 40, 34, 38
-CHARTS = (
-    ("Enhancing volume (mL)", "enhancing_ml", "rano_volume", "enhancing", VOLUME, LABEL_COLORS[ENHANCING]),
-    (
-        "Sum of products, targets and new lesions (mm\u00b2)",
-        "assessed_spd_mm2",
-        "rano_2d",
-        "spd",
-        AREA,
-        "#0072b2",
-    ),
-    ("Non-enhancing volume (mL)", "nonenhancing_ml", None, None, None, LABEL_COLORS[FLAIR]),
-)
 
 
-def timeline_charts(patient: Patient, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """`rows` join each session's burden and response columns. Without dates, sessions are evenly spaced."""
-    dated = any(row["day"] is not None for row in rows)
-    times = {row["session_id"]: row["day"] if dated else index for index, row in enumerate(rows)}
-    times = {name: time for name, time in times.items() if time is not None}
+@dataclass(frozen=True)
+class Point:
+    row: ResponseRow
+    value: float | None
+    call: Rano | None = None
+    reason: str | None = None
+    nadir_session: str | None = None
+
+
+def timeline_charts(patient: Patient, rows: Sequence[ResponseRow], burden: Sequence[BurdenRow]) -> list[dict[str, Any]]:
+    """Without dates, sessions are evenly spaced."""
+    dated = any(row.day is not None for row in rows)
+    times = {row.session_id: row.day or 0 for row in rows if row.day is not None}
+    times = times or {row.session_id: index for index, row in enumerate(rows)}
     if len(times) < 2:
         return []
     known = {"surgery": patient.surgery_day, "end of radiotherapy": patient.rt_end_day}
     events = [(name, day) for name, day in known.items() if dated and day is not None]
-    operated = [row for row in rows if row.get("timepoint") == "postop" and row["session_id"] in times]
-    events += [("post-operative", times[row["session_id"]]) for row in operated[patient.surgery_day is not None :]]
+    operated = [row for row in rows if row.timepoint == Timepoint.POSTOP and row.session_id in times]
+    events += [("post-operative", times[row.session_id]) for row in operated[patient.surgery_day is not None :]]
     span = [*times.values(), *(day for _, day in events)]
     first, last = min(span), max(max(span), min(span) + 1)
 
@@ -48,27 +49,31 @@ def timeline_charts(patient: Patient, rows: Sequence[Mapping[str, Any]]) -> list
         "x_title": f"days from {patient.day_zero}" if dated else "",
     }
     places = {name: x(time) for name, time in times.items()}
-    charts = [_chart([row for row in rows if row["session_id"] in places], places, *chart) for chart in CHARTS]
+    volumes = {row.session_id: row.volumes for row in burden}
+    enhancing, areas, nonenhancing = [], [], []
+    for row in (row for row in rows if row.session_id in places):
+        own = volumes.get(row.session_id, Volumes())
+        enhancing.append(
+            Point(row, own.enhancing_ml, row.rano_volume, row.rano_volume_reason, row.enhancing_nadir_session)
+        )
+        areas.append(Point(row, row.assessed_spd_mm2, row.rano_2d, row.rano_2d_reason, row.spd_nadir_session))
+        nonenhancing.append(Point(row, own.nonenhancing_ml))
+    charts = [
+        _chart(enhancing, places, "Enhancing volume (mL)", VOLUME, LABEL_COLORS[ENHANCING]),
+        _chart(areas, places, "Sum of products, targets and new lesions (mm\u00b2)", AREA, "#0072b2"),
+        _chart(nonenhancing, places, "Non-enhancing volume (mL)", VOLUME, LABEL_COLORS[FLAIR]),
+    ]
     return [chart | axis for chart in charts if chart["points"]]
 
 
-def _chart(
-    rows: list[Mapping[str, Any]],
-    x: Mapping[str, float],
-    title: str,
-    column: str,
-    call: Any,
-    measure: Any,
-    scale: Any,
-    color: str,
-) -> dict[str, Any]:
-    values = {row["session_id"]: row[column] for row in rows if row.get(column) is not None}
-    nadirs = {row["session_id"]: nadir for row in rows if (nadir := row.get(f"{measure}_nadir_session")) in values}
+def _chart(series: Sequence[Point], x: Mapping[str, float], title: str, scale: Scale, color: str) -> dict[str, Any]:
+    values = {point.row.session_id: point.value for point in series if point.value is not None}
+    nadirs = {point.row.session_id: point.nadir_session for point in series if point.nadir_session in values}
     limits = []
-    for row in rows:
-        if nadir := nadirs.get(name := row["session_id"]):
+    for point in series:
+        if nadir := nadirs.get(name := point.row.session_id):
             limits.append(("PD", name, max(values[nadir] * (1 + scale.progression / 100), scale.measurable)))
-            if (baseline := values.get(row["baseline_session"], 0)) >= scale.measurable:
+            if (baseline := values.get(point.row.baseline_session or "", 0)) >= scale.measurable:
                 limits.append(("PR", name, baseline * (1 + scale.partial / 100)))
     top = max([*values.values(), *(value for *_, value in limits), 1])
 
@@ -81,12 +86,12 @@ def _chart(
             "value": values[name],
             "x": x[name],
             "y": y(values[name]),
-            "call": row.get(call),
-            "reason": row.get(f"{call}_reason"),
+            "call": point.call,
+            "reason": point.reason,
             "nadir": name in nadirs.values(),
         }
-        for row in rows
-        if (name := row["session_id"]) in values
+        for point in series
+        if (name := point.row.session_id) in values
     ]
     return {
         "title": title,

@@ -1,183 +1,235 @@
-"""All of a patient's response calls, a row for each visit. The image path, `respond` and the group level share it."""
+"""All of a patient's calls, a row for each visit. Both levels, `respond` and the Python interface share it."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from bidsapp.response.btrads import btrads
-from bidsapp.response.change import AREA, MEASURABLE_ML, VOLUME, percent_change
-from bidsapp.response.rano import Call, Reading, nonenhancing_nadir, rano_calls
-from bidsapp.response.records import Criteria, Patient, Visit
+from bidsapp.response.change import AREA, VOLUME, Scale, percent_change
+from bidsapp.response.course import BEFORE_BASELINE, BEFORE_SURGERY, Course, Period, build_course
+from bidsapp.response.flags import NO_CONTRAST, baseline_flags, call_flags, same_day_flags
+from bidsapp.response.growth import growth_rate
+from bidsapp.response.rano import Call, rano_calls
+from bidsapp.response.readings import UNALIGNED, Reading, read_period
+from bidsapp.response.records import Pathology, Patient, Visit
 from bidsapp.response.resection import resection
-from bidsapp.response.surgery import periods, postoperative_sessions, surgical_phases
-from bidsapp.response.targets import Burden, follow_targets
+from bidsapp.response.rows import PeriodRow, ResponseRow
+from bidsapp.response.surgeries import ON_SURGERY_DAY, Interval
+from bidsapp.response.targets import Burden
+from bidsapp.settings import Criteria
 
-Rows = dict[str, dict[str, Any]]
-UNORDERED = "its place in time is not known; give each session an acq_time or a day in sessions.tsv"
-MEASURES = {"rano_2d": "spd", "rano_volume": "enhancing"}
-
-
-def assess(patient: Patient, criteria: Criteria) -> list[dict[str, Any]]:
-    rows: Rows = {
-        visit.session_id: {
-            "participant_id": patient.participant_id,
-            "session_id": visit.session_id,
-            "day": visit.day,
-            "day_zero": patient.day_zero,
-            "timepoint": visit.timepoint,
-            "criteria": f"RANO {criteria.version}",
-            **dict.fromkeys(["rano_2d_reason", "rano_volume_reason", "btrads_reason"], UNORDERED),
-            "resection_reason": "not an early post-operative session",
-            "flags": list(patient.notes),
-        }
-        for visit in patient.visits
-    }
-    phases, split = surgical_phases(patient), periods(patient)
-    for period in split:
-        superseded = len(split) > 1 and period is split[0] and any(phases[v.session_id] == "before" for v in period)
-        _add_rano(rows, period, patient, criteria, superseded)
-    _add_btrads(rows, split, patient)
-    _add_resections(rows, split, patient)
-    return [row | {"flags": "; ".join(dict.fromkeys(row["flags"])) or None} for row in rows.values()]
+RowsBySession = Mapping[str, ResponseRow]
+Flags = defaultdict[str, list[str]]  # by session
 
 
-def _from_baseline(scans: list[Visit], patient: Patient, criteria: Criteria) -> list[Visit]:
-    if criteria.version == "2.0" and (end := patient.rt_end_day) is not None:
-        return [visit for visit in scans if visit.day is not None and visit.day >= end] or scans
-    return scans
+@dataclass(frozen=True)
+class Assessment:
+    course: Course
+    rows: list[ResponseRow]  # in the order of the patient's visits
+    periods: list[PeriodRow]
+
+    @property
+    def patient(self) -> Patient:
+        return self.course.patient
 
 
-def _add_rano(rows: Rows, period: list[Visit], patient: Patient, criteria: Criteria, superseded: bool) -> None:
-    for visit in period:
-        early = "before surgery, so before the baseline" if superseded else "before the baseline after radiotherapy"
-        rows[visit.session_id] |= {
-            "rano_volume_reason": visit.absence if visit.enhancing_ml is None else early,
-            "rano_2d_reason": early
-            if visit.spd_mm2 is not None
-            else visit.absence
-            if visit.enhancing_ml is None
-            else "no spd_mm2",
-        }
-    if superseded:
-        return
-    scans = _from_baseline(
-        [visit for visit in period if (visit.enhancing_ml, visit.spd_mm2) != (None, None)], patient, criteria
+def assess(patient: Patient, criteria: Criteria) -> Assessment:
+    course = build_course(patient, criteria)
+    rows = {visit.session_id: _blank_row(visit, course) for visit in patient.visits}
+    flags: Flags = defaultdict(list)
+    periods = []
+    for number, period in enumerate(course.periods, 1):
+        periods.append(_period_row(number, period, patient))
+        _add_rano(rows, flags, period, course)
+        for visit in period.visits:
+            _add_period(rows[visit.session_id], periods[-1])
+    for interval in course.surgeries.intervals:
+        _add_btrads(rows, flags, interval, course)
+        for session, flag in same_day_flags(interval.visits):
+            flags[session].append(flag)
+    _add_resections(rows, flags, course)
+    for session, row in rows.items():
+        row.flags = "; ".join(dict.fromkeys([*patient.notes, *flags[session]])) or None
+    return Assessment(course, list(rows.values()), periods)
+
+
+def _blank_row(visit: Visit, course: Course) -> ResponseRow:
+    unplaced = course.surgeries.unplaced.get(visit.session_id)
+    return ResponseRow(
+        course.patient.participant_id,
+        visit.session_id,
+        visit.day,
+        visit.timepoint,
+        rano_2d_reason=unplaced,
+        rano_volume_reason=unplaced,
+        btrads_reason=unplaced,
+        resection_reason=unplaced if unplaced == ON_SURGERY_DAY else "not an early post-operative session",
+        criteria=f"RANO {course.criteria.version}",
+        day_zero=course.patient.day_zero,
     )
-    tracked = bool(scans) and all(visit.lesions is not None for visit in scans)
-    burdens = dict(zip((visit.session_id for visit in scans), follow_targets(scans, criteria))) if tracked else {}
-    areas, volumes = [], []
-    for visit in scans:
-        row, burden = rows[visit.session_id], burdens.get(visit.session_id)
-        new = _new_lesions(visit, burden)
-        if burden:
-            areas.append(Reading(visit, burden.target_mm2 + burden.added_mm2, burden.measurable, new))
-            row |= {"target_spd_mm2": burden.target_mm2, "target_lesions": " ".join(map(str, burden.targets)) or "none"}
-            row["flags"] += burden.flags
-            row["flags"] += ["new_lesion says no, but the mask has one"] * (
-                visit.new_lesion is False and bool(burden.new)
+
+
+def _period_row(number: int, period: Period, patient: Patient) -> PeriodRow:
+    growth, baseline = growth_rate(period.from_baseline or period.visits), period.baseline
+    return PeriodRow(
+        patient.participant_id,
+        number,
+        period.visits[0].session_id,
+        period.visits[-1].session_id,
+        baseline.session_id if baseline else None,
+        baseline.day if baseline else None,
+        period.reason,
+        period.gets_calls and period.in_endpoints,
+        growth.mm_per_year,
+        growth.percent_per_6_months,
+        growth.basis,
+    )
+
+
+def _add_period(row: ResponseRow, period: PeriodRow) -> None:
+    row.period = period.period
+    row.growth_mm_per_year = period.growth_mm_per_year
+    row.growth_percent_per_6_months = period.growth_percent_per_6_months
+    if row.rano_2d or row.rano_volume:
+        row.baseline_session, row.baseline_reason = period.baseline_session, period.baseline_reason
+
+
+def _add_rano(rows: RowsBySession, flags: Flags, period: Period, course: Course) -> None:
+    for visit in period.visits:
+        _explain_no_call(rows[visit.session_id], visit, period, course.patient)
+    if not period.gets_calls:
+        return
+    readings = read_period(period, course)
+    by_area = _calls_with_flags(period, readings.areas, AREA, course)
+    by_volume = _calls_with_flags(period, readings.volumes, VOLUME, course)
+    areas = {reading.visit.session_id: reading.value for reading in readings.areas}
+    has_diameters = any(visit.scan.spd_mm2 is not None for visit in course.patient.visits)
+
+    for visit in period.visits:
+        session = visit.session_id
+        row, burden = rows[session], readings.burdens.get(session)
+        _add_sum(row, flags[session], visit, burden, areas.get(session))
+        # Without any diameters, decline alone would leave only those who progress in the curves by diameters.
+        if has_diameters and (call := by_area.get(session)):
+            row.rano_2d, row.rano_2d_reason, row.rano_2d_final = call.call, call.reason, call.final
+            row.spd_nadir_session, row.spd_from_baseline_percent, row.spd_from_nadir_percent = _changes(call)
+            flags[session] += call.flags
+        if call := by_volume.get(session):
+            row.rano_volume, row.rano_volume_reason, row.rano_volume_final = call.call, call.reason, call.final
+            row.enhancing_nadir_session, row.enhancing_from_baseline_percent, row.enhancing_from_nadir_percent = (
+                _changes(call)
             )
-        elif visit.spd_mm2 is not None:
-            areas.append(Reading(visit, visit.spd_mm2, visit.spd_mm2 >= AREA.measurable, new))
-            row["target_spd_mm2"] = visit.spd_mm2
-        if visit.enhancing_ml is not None:
-            volumes.append(Reading(visit, visit.enhancing_ml, visit.enhancing_ml >= MEASURABLE_ML, new))
-    for reading in areas:
-        rows[reading.visit.session_id]["assessed_spd_mm2"] = round(reading.value, 2)
-    for column, readings, scale in (("rano_2d", areas, AREA), ("rano_volume", volumes, VOLUME)):
-        for reading, call in zip(readings, rano_calls(readings, scale, patient, criteria) if readings else []):
-            _add_call(rows[reading.visit.session_id], column, call)
-    for index, visit in enumerate(scans):
-        rows[visit.session_id] |= {"baseline_session": scans[0].session_id}
-        if index:
-            _add_context(rows[visit.session_id], visit, scans[:index], patient)
-    if scans:
-        rows[scans[0].session_id]["flags"] += _baseline_flags(scans[0], period, patient, criteria)
+            flags[session] += call.flags
+            if not visit.scan.shows_enhancement and visit.scan.nonenhancing_ml is not None:
+                flags[session].append(NO_CONTRAST)
+        if (call := call or by_area.get(session)) and visit is not period.baseline:
+            _add_context(row, flags[session], call, visit, period, course)
+    if period.baseline:
+        own = any(visit is period.baseline for visit in period.visits)
+        flags[(period.baseline if own else period.visits[0]).session_id] += baseline_flags(period, course)
 
 
-def _new_lesions(visit: Visit, burden: Burden | None) -> dict[object, str]:
-    found: dict[object, str] = {
-        key: f"new lesion {lesion.lesion_id}, {lesion.long_mm:.0f} x {lesion.short_mm:.0f} mm"
-        for key, lesion in (burden.new if burden else {}).items()
-    }
-    return found | ({visit.session_id: "a new lesion was reported"} if visit.new_lesion else {})
+def _calls_with_flags(period: Period, readings: list[Reading], scale: Scale, course: Course) -> dict[str, Call]:
+    calls = rano_calls(period, readings, scale, course)
+    ordered = list(calls.values())
+    for index, call in enumerate(ordered):
+        call.flags += call_flags(call, ordered[:index], scale, period)
+    return calls
 
 
-def _add_call(row: dict[str, Any], column: str, call: Call) -> None:
-    measure = MEASURES[column]
-    row |= {
-        column: call.call,
-        f"{column}_reason": call.reason,
-        f"{column}_final": call.final,
-        f"{measure}_nadir_session": call.nadir.visit.session_id if call.nadir else None,
-        f"{measure}_from_baseline_percent": _rounded(call.from_baseline),
-        f"{measure}_from_nadir_percent": _rounded(call.from_nadir),
-    }
-    row["flags"] += call.flags
+def _explain_no_call(row: ResponseRow, visit: Visit, period: Period, patient: Patient) -> None:
+    scan, too_early = visit.scan, BEFORE_BASELINE if period.gets_calls else BEFORE_SURGERY
+    if scan.enhancing_ml is not None or (not scan.shows_enhancement and patient.can_be_assessed(visit)):
+        row.rano_volume_reason = too_early
+    elif scan.nonenhancing_ml is not None and patient.idh_mutant is False:
+        row.rano_volume_reason = f"{scan.absence}, and an IDH wild-type tumor is judged by its enhancement"
+    else:
+        row.rano_volume_reason = scan.absence
+    if scan.spd_mm2 is None:
+        row.rano_2d_reason = scan.absence if scan.enhancing_ml is None else "no spd_mm2"
+    elif period.gets_calls and visit in period.from_baseline:
+        row.rano_2d_reason = UNALIGNED
+    else:
+        row.rano_2d_reason = too_early
 
 
-def _add_context(row: dict[str, Any], visit: Visit, earlier: Sequence[Visit], patient: Patient) -> None:
-    for name, reference in (("baseline", earlier[0]), ("nadir", nonenhancing_nadir(earlier))):
-        change = percent_change(reference.nonenhancing_ml if reference else None, visit.nonenhancing_ml)
-        row[f"nonenhancing_from_{name}_percent"] = _rounded(change)
+def _add_sum(row: ResponseRow, flags: list[str], visit: Visit, burden: Burden | None, sum_mm2: float | None) -> None:
+    if sum_mm2 is None:
+        return
+    row.assessed_spd_mm2 = round(sum_mm2, 2)
+    row.target_spd_mm2 = burden.target_mm2 if burden else sum_mm2
+    if burden:
+        row.target_lesions = " ".join(str(lesion.lesion_id) for lesion in burden.targets) or "none"
+        flags += burden.flags
+        if burden.new and visit.new_lesion is False:
+            flags.append("new_lesion says no, but the mask has one")
+
+
+def _changes(call: Call) -> tuple[str | None, float | None, float | None]:
+    """The nadir's session, and the percent changes from the baseline and from the nadir."""
+    against = call.comparison
+    if against is None or against.baseline is None or against.nadir is None or against.now.value is None:
+        return None, None, None
+    from_baseline = percent_change(against.baseline.value, against.now.value)
+    from_nadir = percent_change(against.nadir.value, against.now.value)
+    return against.nadir.visit.session_id, _rounded(from_baseline), _rounded(from_nadir)
+
+
+def _add_context(row: ResponseRow, flags: list[str], call: Call, visit: Visit, period: Period, course: Course) -> None:
+    if call.comparison and (change := call.comparison.nonenhancing_baseline):
+        row.nonenhancing_from_baseline_percent = _rounded(change.percent)
+    if call.comparison and (change := call.comparison.nonenhancing_nadir):
+        row.nonenhancing_from_nadir_percent = _rounded(change.percent)
+    first_dose_known = period.baseline is not None and period.baseline.steroid_mg is not None
     facts = {
-        "radiotherapy date": patient.rt_end_day,
-        "steroid dose": None if earlier[0].steroid_mg is None else visit.steroid_mg,
+        "radiotherapy date": course.radiotherapy,
+        "steroid dose": visit.steroid_mg if first_dose_known else None,
         "clinical status": visit.clinical_status,
     }
     missing = [name for name, value in facts.items() if value is None]
-    row["imaging_only"] = bool(missing)
-    row["flags"] += [f"imaging only: no {', '.join(missing)}"] * bool(missing)
+    row.imaging_only = bool(missing)
+    if missing:
+        flags.append(f"imaging only: no {', '.join(missing)}")
 
 
-def _baseline_flags(baseline: Visit, period: list[Visit], patient: Patient, criteria: Criteria) -> list[str]:
-    intended = _from_baseline(period, patient, criteria)[0]
-    if intended is not baseline:
-        return [f"the baseline would be {intended.session_id}, but for this: {intended.absence}"]
-    end = patient.rt_end_day
-    if criteria.version == "2.0" and end is not None and baseline.day is not None and baseline.day < end:
-        return ["no scan after radiotherapy in this period, so the baseline is from before its end"]
-    return []
+def _add_btrads(rows: RowsBySession, flags: Flags, interval: Interval, course: Course) -> None:
+    own = {visit.session_id: visit for visit in interval.visits}
+    latest = None
+    for visit in interval.visits:
+        row, named = rows[visit.session_id], visit.comparison_session
+        prior = own.get(named) if named else latest
+        if prior:
+            score = btrads(visit, prior, course.radiotherapy, rows[prior.session_id].btrads)
+            row.btrads, row.btrads_enhancing, row.btrads_subscore = score.score, score.enhancing_only, score.subscore
+            row.btrads_reason, row.comparison_session = score.reason, prior.session_id
+            flags[visit.session_id] += score.flags
+        elif visit.scan.enhancing_ml is None:
+            row.btrads_reason = visit.scan.absence
+        elif named:
+            row.btrads_reason = f"a surgery lies, or may lie, between this scan and its comparison_session, {named}"
+        else:
+            row.btrads_reason = "a new baseline with no scan to compare (BT-RADS 0)"
+        if visit.scan.enhancing_ml is not None:
+            latest = visit
 
 
-def _add_btrads(rows: Rows, split: list[list[Visit]], patient: Patient) -> None:
-    by_id = {visit.session_id: visit for visit in patient.visits}
-    for period in split:
-        prior = None
-        for visit in period:
-            row = rows[visit.session_id]
-            if (chosen := by_id.get(visit.comparison_session or "", prior)) is None:
-                first = "a new baseline with no scan to compare (BT-RADS 0)"
-                row["btrads_reason"] = visit.absence if visit.enhancing_ml is None else first
-            else:
-                score = btrads(visit, chosen, patient.rt_end_day, rows[chosen.session_id].get("btrads"))
-                row |= {
-                    "btrads": score.score,
-                    "btrads_reason": score.reason,
-                    "btrads_enhancing": score.enhancing_only,
-                    "btrads_subscore": score.subscore,
-                    "comparison_session": chosen.session_id,
-                }
-                row["flags"] += score.flags
-            prior = prior if visit.enhancing_ml is None else visit
-
-
-def _add_resections(rows: Rows, split: list[list[Visit]], patient: Patient) -> None:
-    postoperative, phases = postoperative_sessions(patient), surgical_phases(patient)
-    first_after = next((name for name, phase in phases.items() if phase == "after"), None)
-    for previous, (visit, *_) in zip([[], *split], split):
-        if visit.session_id in postoperative:
-            preop = previous[-1] if previous and previous[-1].session_id not in postoperative else None
-            first = visit.session_id == first_after
-            result = resection(
-                visit, preop, patient.surgery_day if first else None, biopsy=first and patient.biopsy_only
-            )
-            rows[visit.session_id] |= {
-                "residual_ml": result.residual_ml,
-                "resected_percent": result.resected_percent,
-                "resection_extent": result.extent,
-                "resection_class": result.resection_class,
-                "resection_reason": result.reason,
-            }
-            rows[visit.session_id]["flags"] += result.flags
+def _add_resections(rows: RowsBySession, flags: Flags, course: Course) -> None:
+    patient, surgeries = course.patient, course.surgeries
+    for surgery in surgeries.all:
+        if surgery.early_scan:
+            row, result = rows[surgery.early_scan.session_id], resection(surgery, patient, surgeries)
+            row.residual_ml, row.resected_percent = result.residual_ml, result.resected_percent
+            row.resection_extent, row.resection_class = result.extent, result.resection_class
+            row.resection_reason = result.reason
+            flags[row.session_id] += result.flags
+    for session, reason in surgeries.unplaced.items():
+        if reason == ON_SURGERY_DAY:
+            flags[session].append(reason)
+    beside = {visit.session_id for each in surgeries.intervals if each.surgery for visit in each.visits[:1]}
+    beside |= {surgery.before.session_id for surgery in surgeries.all if surgery.before and surgery.pathology}
+    for visit in patient.visits:
+        if visit.pathology == Pathology.TREATMENT_EFFECT and visit.session_id not in beside:
+            flags[visit.session_id].append("its pathology does not count: no surgery is known here; mark it postop")
 
 
 def _rounded(percent: float | None) -> float | None:

@@ -1,6 +1,45 @@
 """What the response rules read."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Timepoint(StrEnum):
+    PREOP = "preop"
+    POSTOP = "postop"  # the early scan after a surgery
+    FOLLOWUP = "followup"
+
+
+class ClinicalStatus(StrEnum):
+    BETTER = "better"
+    STABLE = "stable"
+    WORSE = "worse"
+
+
+class Pathology(StrEnum):
+    TUMOR = "tumor"
+    TREATMENT_EFFECT = "treatment effect"
+
+
+class Procedure(StrEnum):
+    BIOPSY = "biopsy"
+    RESECTION = "resection"
+
+
+class Rano(StrEnum):
+    """After the baseline, from best to worst."""
+
+    BASELINE = "baseline"
+    CR = "CR"
+    PR = "PR"
+    MR = "MR"
+    SD = "SD"
+    PRELIMINARY_PD = "preliminary PD"
+    PD = "PD"
+
+
+RESPONSES = (Rano.CR, Rano.PR, Rano.MR)
+BEST_FIRST = (*RESPONSES, Rano.SD, Rano.PRELIMINARY_PD, Rano.PD)
 
 
 @dataclass(frozen=True)
@@ -12,7 +51,7 @@ class Lesion:
     long_mm: float
     short_mm: float
     measurable: bool
-    # For each earlier session, the ids of its lesions that lay in the same place.
+    # For each other session, the ids of its lesions that lie in the same place.
     overlaps: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
     @property
@@ -21,29 +60,46 @@ class Lesion:
 
 
 @dataclass(frozen=True)
-class Visit:
-    """One session's clinical facts and measurements. None is unknown."""
-
-    session_id: str
-    day: float | None = None
-    timepoint: str | None = None  # preop, postop or followup
-    unordered: bool = False  # its place in time is not known
-    steroid_mg: float | None = None
-    clinical_status: str | None = None  # better, stable or worse
-    antiangiogenic: bool | None = None
-    new_lesion: bool | None = None
-    comparison_session: str | None = None
-    reader_rano: str | None = None
-    reader_btrads: str | None = None
+class Scan:
+    """What was measured at a visit. None is unknown."""
 
     enhancing_ml: float | None = None
     nonenhancing_ml: float | None = None
     spd_mm2: float | None = None
-    lesions: tuple[Lesion, ...] | None = None
-    absence: str = "no enhancing volume"  # why it has no measurements, if it has none
+    lesions: tuple[Lesion, ...] | None = None  # None if they cannot be followed from scan to scan
+    absence: str = "no enhancing volume"  # why it has none, if it has none
+    without_contrast: bool = False  # so its non-enhancing volume holds whatever would have enhanced
     protocol: dict[str, str] = field(default_factory=dict)  # what should be equal between compared scans
     residual_blocker: str | None = None  # why its enhancing volume is no measure of residual tumor
     caveat: str | None = None  # to go with its resection class
+
+    @property
+    def shows_enhancement(self) -> bool:
+        """Whether enhancement was assessed, be there any or none."""
+        return self.enhancing_ml is not None or self.spd_mm2 is not None
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One session's clinical facts and its scan. None is unknown."""
+
+    session_id: str
+    day: float | None = None
+    timepoint: Timepoint | None = None
+    unordered: bool = False  # its place in time is not known
+    steroid_mg: float | None = None
+    clinical_status: ClinicalStatus | None = None
+    antiangiogenic: bool | None = None
+    new_lesion: bool | None = None
+    pathology: Pathology | None = None
+    comparison_session: str | None = None
+    reader_rano: Rano | None = None
+    reader_btrads: int | None = None
+    scan: Scan = field(default_factory=Scan)
+
+    @property
+    def worse(self) -> bool:
+        return self.clinical_status == ClinicalStatus.WORSE
 
 
 @dataclass(frozen=True)
@@ -58,15 +114,9 @@ class Patient:
     os_days: float | None = None
     os_event: bool | None = None
     idh_mutant: bool | None = None
-    biopsy_only: bool = False
+    procedure: Procedure | None = None  # at the first surgery
     notes: tuple[str, ...] = ()
 
-
-@dataclass(frozen=True)
-class Criteria:
-    version: str = "2.0"  # or "2010"
-    confirmation_days: float = 84.0  # after radiotherapy, in which progression is only preliminary
-
-    @property
-    def max_targets(self) -> int:
-        return 3 if self.version == "2.0" else 5
+    def can_be_assessed(self, visit: Visit) -> bool:
+        """Without contrast, only a tumor that may be IDH mutant can be."""
+        return visit.scan.shows_enhancement or (visit.scan.nonenhancing_ml is not None and self.idh_mutant is not False)

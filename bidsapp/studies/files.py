@@ -5,33 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bidsapp.dataset.clinical import NO_SESSION
 from bidsapp.derivatives.columns import PARTICIPANT, SESSION, Columns, write_described
+from bidsapp.derivatives.finished import SegmentedExam
 from bidsapp.derivatives.layout import FORMAT_VERSION, ExamFiles
-from bidsapp.derivatives.masks import read_saved
-from bidsapp.derivatives.records import ExamRecord, mask_hashes, own_uri, write_sidecar
+from bidsapp.derivatives.records import ExamRecord
+from bidsapp.derivatives.sidecars import own_uri, write_sidecar
+from bidsapp.derivatives.staleness import study_state
 from bidsapp.errors import InputError
-from bidsapp.files import fingerprint, read_json, sha256, write_file, write_json
+from bidsapp.files import read_json, write_file, write_json
 from bidsapp.imaging.image import Image
 from bidsapp.imaging.nifti import encode_image
-
-
-@dataclass(frozen=True)
-class SegmentedExam:
-    bids_root: Path
-    files: ExamFiles
-    record: ExamRecord
-
-    def mask(self, kind: str) -> Image:
-        return read_saved(self.files.mask(kind), kind).image
-
-    def source(self, sequence: str) -> Path:
-        return self.bids_root / self.record.sources[sequence]
-
-    @property
-    def flair_trusted(self) -> bool:
-        """Without a FLAIR that covers the tumor, a model's label 2 is a guess; a person's is taken as it is."""
-        return self.record.flair_usable or self.record.origins["tumor"] != "model"
 
 
 @dataclass(frozen=True)
@@ -55,7 +38,7 @@ class StudyFiles:
     @property
     def name(self) -> str:
         """For the log."""
-        return " ".join(part for part in (self.exam.subject, self.exam.session_id, self.study) if part != NO_SESSION)
+        return f"{self.exam.title} {self.study}"
 
     @property
     def probability(self) -> Path:
@@ -75,11 +58,13 @@ def read_result(files: StudyFiles, exam: ExamRecord) -> dict[str, Any] | None:
         stored = read_json(files.record)
     except InputError:
         return None
-    return stored if stored.get("state") == _state(files, exam) else None
+    state = study_state(files.exam, exam, files.outputs(), stored.get("format_version", 0))
+    return stored if stored.get("state") == state else None
 
 
 def write_result(files: StudyFiles, exam: ExamRecord, **fields: Any) -> None:
-    write_json(files.record, fields | {"state": _state(files, exam), "format_version": FORMAT_VERSION})
+    state = study_state(files.exam, exam, files.outputs(), FORMAT_VERSION)
+    write_json(files.record, fields | {"state": state, "format_version": FORMAT_VERSION})
 
 
 def remove_results(files: StudyFiles) -> None:
@@ -98,8 +83,3 @@ def write_study_image(path: Path, image: Image, description: str, exam: Segmente
 def write_exam_table(path: Path, files: ExamFiles, rows: Iterable[Mapping[str, Any]], columns: Columns) -> None:
     ids = {"participant_id": files.subject, "session_id": files.session_id}
     write_described(path, [{**ids, **row} for row in rows], {**PARTICIPANT, **SESSION, **columns})
-
-
-def _state(files: StudyFiles, exam: ExamRecord) -> str:
-    outputs = {path.name: sha256(path) for path in files.outputs()}
-    return fingerprint(FORMAT_VERSION, exam.key, mask_hashes(files.exam), outputs)

@@ -1,6 +1,5 @@
 """Find a session's diffusion and perfusion series, and parameter maps made elsewhere."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bidsapp.dataset.exams import inherited, niftis, read_metadata
+from bidsapp.dataset.names import NATIVE_SPACES, entities, folders, inherited, niftis, read_metadata, session_folder
 from bidsapp.derivatives.layout import ExamFiles
-from bidsapp.derivatives.masks import NATIVE_SPACES
 from bidsapp.errors import InputError
 from bidsapp.files import sha256
 from bidsapp.imaging.nifti import require_content
@@ -30,8 +28,10 @@ class MapFile:
 def find_series(root: Path, files: ExamFiles, kind: str) -> list[Path]:
     """Every run of `adc`, `dwi` or `dsc`, but phase images."""
     folder, suffix = SERIES[kind]
-    paths = niftis(_session_folder(root, files) / folder, f"sub-*_{suffix}")
-    return [path for path in paths if not re.search(r"_part-(?!mag_)", path.name)]
+    found = {path: entities(path) for path in niftis(_session_folder(root, files) / folder)}
+    return [
+        path for path, named in found.items() if named.get("suffix") == suffix and named.get("part", "mag") == "mag"
+    ]
 
 
 def only_run(paths: Sequence[Path]) -> Path:
@@ -46,10 +46,11 @@ def find_parameter_maps(roots: Sequence[Path], files: ExamFiles) -> dict[str, Ma
     for root in roots:
         if not any(root.glob("sub-*")):
             raise InputError(f"{root}: no sub-* folder, so it cannot hold parameter maps")
-        for path in niftis(_session_folder(root, files), "*/sub-*"):
-            *pairs, suffix = path.name.split(".")[0].split("_")
-            parts = {key: value for key, _, value in (pair.partition("-") for pair in pairs)}
-            space = parts.get("space", NATIVE_SPACES[0])
+        folder = _session_folder(root, files)
+        for path in (path for name in folders(folder, "") for path in niftis(folder / name)):
+            if not {"subject", "suffix"} <= (parts := entities(path)).keys():
+                continue
+            suffix, space = parts["suffix"], parts.get("space", NATIVE_SPACES[0])
             if suffix.lower() in NOT_MAPS or suffix.endswith("ref") or space not in NATIVE_SPACES:
                 continue
             name = "-".join(filter(None, [parts.get("param", suffix), parts.get("desc")])).lower()
@@ -88,7 +89,7 @@ def content_hashes(root: Path, series: Sequence[Path], others: Sequence[Path] = 
 
 
 def _session_folder(root: Path, files: ExamFiles) -> Path:
-    return root / files.record.parents[1].relative_to(files.root)
+    return session_folder(root, files.subject, files.session_id)
 
 
 def _numbers(root: Path, dwi: Path, extension: str) -> np.ndarray:

@@ -10,8 +10,8 @@ import torch
 from torch import nn
 
 from bidsapp import __version__
+from bidsapp.cohort.scores import SCORE_COLUMNS, SUMMARY_COLUMNS, Score, score_masks, summarize
 from bidsapp.derivatives.columns import write_described
-from bidsapp.derivatives.reference import SCORE_COLUMNS, SUMMARY_COLUMNS, Rows, score_masks, summarize
 from bidsapp.errors import InputError
 from bidsapp.files import fingerprint
 from bidsapp.imaging.image import Grid
@@ -83,7 +83,7 @@ def train_model(
     folder: Path,
     work: Path,
     start: Model | None = None,
-) -> tuple[Model, Rows]:
+) -> tuple[Model, list[Score]]:
     """The model, and each labelled case's scores from the fold that held it out. Checkpoints go to `work`."""
     torch.set_num_threads(machine.nprocs)
     held_out = held_out_patients(cases, recipe.folds, recipe.seed)
@@ -132,7 +132,7 @@ def train_model(
     return model, scores
 
 
-def score_case(model: Model, case: TrainingCase, runtime: Runtime) -> Rows:
+def score_case(model: Model, case: TrainingCase, runtime: Runtime) -> list[Score]:
     """The exported network against the labels, on the model's grid and with no rule applied after it."""
     output = forward(model, runtime, case.inputs(model.sequences))
     if model.task == "brain":

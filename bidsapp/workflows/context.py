@@ -1,32 +1,47 @@
-"""What the exams of one participant run share."""
+"""What the subjects of one run share."""
 
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
 
-from bidsapp.dataset.clinical import NO_SESSION, RowsById
-from bidsapp.dataset.exams import Filters, imaged_sessions
-from bidsapp.derivatives.marks import Marks
-from bidsapp.derivatives.template_space import Template
+from bidsapp.dataset.clinical import ClinicalTables
+from bidsapp.dataset.names import imaged_sessions
+from bidsapp.dataset.template import Template, load_template
+from bidsapp.derivatives.marks import Marks, merge_marks
+from bidsapp.errors import shareable
 from bidsapp.imaging.workers import Workers
-from bidsapp.inference.manifest import Model
-from bidsapp.inference.runtime import Runtime
 from bidsapp.settings import Settings
+from bidsapp.workflows.networks import Networks
 
 
 @dataclass(frozen=True)
 class Context:
     settings: Settings
-    filters: Filters
-    model_folders: dict[str, Path]  # by task
-    models: dict[str, Model]  # brain and tumor
-    runtime: Runtime
-    workers: Workers
-    participants: RowsById
+    clinical: ClinicalTables
     marks: Marks
-    template: Template | None
-    options: str  # a hash of those that change a subject's outputs
+    networks: Networks
+    workers: Workers
+    template: Callable[[str], Template]  # by name, loaded once
+
+    def shareable(self, message: str) -> str:
+        """As tables and pages may show it."""
+        settings = self.settings
+        others = (*settings.derivatives, *settings.parameter_maps, *self.networks.folders.values())
+        folders = {path.resolve().name: path for path in others}
+        return shareable(message, folders | {"BIDS_DIR": settings.bids_dir, "OUT": settings.output_dir})
+
+
+@contextmanager
+def open_context(settings: Settings) -> Iterator[Context]:
+    clinical = ClinicalTables(settings.bids_dir, settings.column)
+    networks = Networks(settings.models, settings.device, settings.nprocs)
+    if settings.work_dir:
+        settings.work_dir.mkdir(parents=True, exist_ok=True)
+    with closing(Workers(settings.nprocs, settings.work_dir)) as workers:
+        yield Context(settings, clinical, merge_marks(settings.output_dir), networks, workers, cache(load_template))
 
 
 def wanted_sessions(settings: Settings, subject: str) -> list[str]:
     wanted = {f"ses-{label.removeprefix('ses-')}" for label in settings.session_label}
-    return [name or NO_SESSION for name in imaged_sessions(settings.bids_dir, subject) if not wanted or name in wanted]
+    return [name for name in imaged_sessions(settings.bids_dir, subject) if not wanted or name in wanted]

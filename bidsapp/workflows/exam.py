@@ -1,204 +1,303 @@
-"""One exam: images in, masks and pictures out."""
+"""One exam on disk: bring its masks, pictures and record up to date."""
 
 import logging
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from bidsapp import __version__
-from bidsapp.dataset.exams import Exam
+from bidsapp.dataset.exams import Filters, find_exam
+from bidsapp.dataset.masks import Mask, placed
+from bidsapp.dataset.supplied import SuppliedMasks
 from bidsapp.derivatives.layout import MASKS, ExamFiles
-from bidsapp.derivatives.masks import Mask, find_supplied, given_mask, write_exam_masks
-from bidsapp.derivatives.records import (
-    ExamRecord,
-    forget_exam,
+from bidsapp.derivatives.masks import (
+    MaskChanged,
+    adopt_masks,
     mask_hashes,
-    read_record,
-    usable_record,
-    write_exam_sidecars,
-    write_record,
-    write_transforms,
+    read_saved,
+    refuse_unzipped_edits,
+    write_masks,
 )
-from bidsapp.errors import InputError
+from bidsapp.derivatives.records import ExamInputs, ExamRecord, read_record, write_record
+from bidsapp.derivatives.sidecars import remove_dependent_files, write_exam_sidecars, write_transforms
+from bidsapp.derivatives.staleness import exam_is_current, file_stat, recorded_inputs, reusable, same_images
+from bidsapp.errors import InputError, report_failure
 from bidsapp.files import fingerprint, sha256, write_file, write_json
-from bidsapp.imaging.image import Image, canonical
-from bidsapp.imaging.intensity import brain_preview, with_zero_background
-from bidsapp.imaging.nifti import encode_image, read_image, read_scan, require_content
-from bidsapp.imaging.registration import Alignment, make_moving, make_target, register
-from bidsapp.imaging.resample import resample, resample_labels
-from bidsapp.imaging.workers import Workers
-from bidsapp.inference.brain import predict_brain
-from bidsapp.inference.manifest import Model
-from bidsapp.inference.tumor import Stack, make_stack, predict_tumor
-from bidsapp.labels import SEQUENCE_TITLES
-from bidsapp.measure.quality import cut_area_cm2, sequence_measures
+from bidsapp.imaging.align import Sequences, read_sequences
+from bidsapp.imaging.intensity import brain_preview
+from bidsapp.imaging.nifti import encode_image, read_image, require_content
+from bidsapp.imaging.resample import resample
+from bidsapp.inference.tissues import NO_CONTRAST
+from bidsapp.labels import Origin, Phase
 from bidsapp.report.exam_panels import exam_panels
 from bidsapp.workflows.context import Context
+from bidsapp.workflows.given_masks import Given, Offer, persons_masks, require_in_brain
+from bidsapp.workflows.segment import Known, Segmented, segment
 
 logger = logging.getLogger(__name__)
 
-
-def process_exam(exam: Exam, files: ExamFiles, phase: str | None, context: Context) -> tuple[ExamRecord, bool]:
-    """The exam's record, and whether any work was needed."""
-    settings = context.settings
-    supplied = {kind: find_supplied(settings.derivatives, files, kind) for kind in MASKS}
-    inputs = [*exam.images.values(), *supplied["brain"], *supplied["tumor"]]
-    hashes = {path: _content_hash(path) for path in inputs}
-    digests = [model.digest for model in context.models.values()]
-    key = fingerprint(
-        __version__, phase, digests, list(exam.images), exam.notes, [(path.name, hashes[path]) for path in inputs]
-    )
-    record = usable_record(files)
-    if record and record.key == key and record.mask_hashes == mask_hashes(files):
-        return record, False
-    if len(exam.images) > 1:
-        context.workers.warm_up()
-    return _segment(exam, files, phase, supplied, key, hashes[exam.images[exam.reference]], context), True
+TRIES = 3  # while someone keeps saving a mask
+RUN_AGAIN = "run the participant level again"
 
 
-def align_sequences(
-    images: Mapping[str, Image], reference: str, brain: Image, workers: Workers
-) -> dict[str, Alignment]:
-    """Register every other image to the reference, side by side."""
-    if len(images) == 1:
-        return {}
-    target = make_target(images[reference], brain)
-    jobs = {
-        name: workers.submit(register, target, make_moving(image))
-        for name, image in images.items()
-        if name != reference
-    }
-    return {name: job.result() for name, job in jobs.items()}
-
-
-def read_aligned(bids_root: Path, record: ExamRecord) -> dict[str, Image]:
-    """A finished exam's sequences, each on its own grid but in the reference's place."""
-    return {
-        name: with_zero_background(read_image(bids_root / record.sources[name])).moved(np.array(transform))
-        for name, transform in record.to_reference.items()
-    }
-
-
-def _content_hash(path: Path) -> str:
-    require_content(path)
-    return sha256(path)
-
-
-def _read_images(exam: Exam, model_mm: float) -> tuple[dict[str, Image], list[str], int]:
-    """The images, the notes on them, and the reference's space code."""
-    images, notes, codes = {}, list(exam.notes), {}
-    for name, path in exam.images.items():
-        scan = read_scan(path)
-        image, codes[name] = with_zero_background(scan.image), scan.space_code
-        # Only the reference is ever needed finer than the model sees, and a 0.5 mm scan takes 350 MB.
-        if name != exam.reference and image.grid.spacing_mm.max() < model_mm / 1.5:
-            image = resample(image, canonical(image).grid.respaced(model_mm))
-        images[name] = image
-        notes += scan.notes
-    return images, notes, codes[exam.reference]
-
-
-def _segment(
-    exam: Exam,
+def run_exam(
     files: ExamFiles,
-    phase: str | None,
-    supplied: dict[str, list[Path]],
-    key: str,
-    drawn_on: str,
+    phase: Phase | None,
+    filters: Filters,
+    supplied: SuppliedMasks,
+    orphans: Sequence[ExamFiles],
     context: Context,
 ) -> ExamRecord:
-    models, runtime, reference = context.models, context.runtime, exam.reference
-    images, notes, space_code = _read_images(exam, min(models["tumor"].spacing_mm))
-    head = images[reference]
-    kinds = list(MASKS) if reference == "t1c" else ["brain"]
-    masks = {kind: mask for kind in kinds if (mask := given_mask(files.mask(kind), supplied[kind], kind, head, phase))}
-    drawn = [kind for kind in kinds if kind not in masks]
+    """From today's images, supplied masks and models. A failure is in the record."""
 
-    if "brain" in drawn:
-        masks = {"brain": _draw_brain(head, exam.images[reference], context)} | masks
-    brain = masks["brain"].image
+    def work() -> ExamRecord:
+        offer = Offer(
+            supplied, {kind: file for kind in MASKS if (file := supplied.find(files.subject, files.session_id, kind))}
+        )
+        inputs = _read_inputs(files, phase, filters, offer, context)
+        adopt_masks(files, inputs.source_hashes[inputs.reference], orphans)
+        refuse_unzipped_edits(files)
+        record = read_record(files) or ExamRecord()
+        current = exam_is_current(files, record, inputs) and not record.outdated
+        if not current:
+            record = _make_exam(files, record, inputs, offer, context)
+        tumor = (
+            f"{record.origins['tumor']} tumor mask" if "tumor" in record.origins else f"brain mask only: {NO_CONTRAST}"
+        )
+        logger.info(
+            "%s: %s (%s; %s)", files.title, "up to date" if current else "done", " ".join(record.to_reference), tumor
+        )
+        return record
 
-    alignments = align_sequences(images, reference, brain, context.workers)
-    fitted = {name: fit.moving_to_fixed for name, fit in alignments.items() if not fit.failed}
-    aligned = {reference: head} | {name: images[name].moved(transform) for name, transform in fitted.items()}
-    notes += [
-        f"{exam.images[name].name} could not be aligned, and was left out" for name in images if name not in aligned
-    ]
-    stack = make_stack(aligned, brain, models["tumor"].spacing_mm)
-    quality = {"cut_cm2": cut_area_cm2(brain)}
-    if alignments:
-        quality["registration"] = min(fit.sharpness for fit in alignments.values())
-        quality["motion_mm"] = max(fit.motion_mm for fit in alignments.values())
+    return _guarded(work, files, context, on_inputs=True)
 
-    if "tumor" in drawn:
-        if lacking := [SEQUENCE_TITLES[name] for name in models["tumor"].required if name not in aligned]:
-            raise InputError(f"{exam.images[reference].parent}: {models['tumor'].name} needs {', '.join(lacking)}")
-        segmentation = predict_tumor(stack, brain, phase, models["tumor"], runtime)
-        masks["tumor"], quality["uncertainty"] = Mask(segmentation.labels, "model"), segmentation.uncertainty
-    tumor = masks["tumor"].image if "tumor" in masks else None
-    lesion = resample_labels(tumor, stack.grid).data > 0 if tumor else np.zeros_like(stack.brain)
-    quality |= sequence_measures(stack.images, stack.brain, lesion, stack.grid.spacing_mm)
 
-    notes += [note for mask in masks.values() for note in mask.notes]
-    previous = read_record(files) or ExamRecord()
-    if previous.drawn_on not in ("", drawn_on) and any(mask.origin == "edited" for mask in masks.values()):
-        notes.append(f"the edited mask and the image may disagree: {exam.images[reference].name} has changed since")
-        drawn_on = previous.drawn_on
-    for kind in (kind for kind in drawn if previous.origins.get(kind) == "supplied"):
-        logger.warning("%s: no longer supplied by --derivatives, so the network's replaces it", files.mask(kind))
+def refresh_exam(files: ExamFiles, phase: Phase | None, context: Context) -> ExamRecord | None:
+    """From the inputs that it was made from, after an edit or a change of its place relative to surgery."""
+    record = read_record(files)
+    if record is None or (record.error and record.failed_on_inputs):
+        return record
 
-    forget_exam(files)
-    write_exam_masks(files, masks, space_code)
-    for name, transform in fitted.items():
-        write_transforms(files, name, reference, transform)
-    write_file(files.preview, encode_image(brain_preview(head, brain), space_code=space_code))
-    write_json(files.panels, exam_panels(images | aligned, reference, brain, tumor))
-    record = ExamRecord(
-        key=key,
+    def work() -> ExamRecord:
+        inputs = recorded_inputs(record, context.settings.bids_dir, phase)
+        refuse_unzipped_edits(files)
+        if exam_is_current(files, record, inputs):
+            return record
+        if not same_images(record, inputs):
+            raise InputError(f"an image has changed since the masks were drawn; {RUN_AGAIN}")
+        if missing := [kind for kind in record.origins if not files.mask(kind).exists()]:
+            raise InputError(f"{files.mask(missing[0])} is gone; {RUN_AGAIN}")
+        if "tumor" not in record.models and exam_is_current(files, record, replace(inputs, phase=record.phase)):
+            # Only a network's mask hangs on the phase.
+            write_record(files, moved := replace(record, phase=phase, key=_studies_key(record, inputs)))
+            return moved
+        logger.info("%s: a mask or its place relative to surgery has changed, so it is brought up to date", files.title)
+        return _make_exam(files, record, inputs, None, context)
+
+    return _guarded(work, files, context, on_inputs=False)
+
+
+def _guarded(work: Callable[[], ExamRecord], files: ExamFiles, context: Context, *, on_inputs: bool) -> ExamRecord:
+    try:
+        for _ in range(TRIES - 1):
+            with suppress(MaskChanged):
+                return work()
+        return work()
+    except Exception as error:
+        cause = context.shareable(report_failure(files.title, error))
+        record = replace(read_record(files) or ExamRecord(), error=cause, failed_on_inputs=on_inputs)
+        write_record(files, record)
+        return record
+
+
+def _read_inputs(files: ExamFiles, phase: Phase | None, filters: Filters, offer: Offer, context: Context) -> ExamInputs:
+    root = context.settings.bids_dir
+    exam = find_exam(root, files.subject, files.session_id, filters)
+    for path in exam.images.values():
+        require_content(path)
+    warnings = list(exam.warnings)
+    if (
+        offer.folders
+        and "tumor" not in offer.files
+        and (others := offer.folders.near_misses(files.subject, files.session_id))
+    ):
+        warnings.append(
+            f"passed over the supplied {', '.join(others)}: a tumor mask is named *_desc-tumor_dseg, in native space"
+        )
+    return ExamInputs(
         phase=phase,
-        reference=reference,
-        sources={name: path.relative_to(context.settings.bids_dir).as_posix() for name, path in exam.images.items()},
-        to_reference={name: transform.tolist() for name, transform in ({reference: np.eye(4)} | fitted).items()},
-        origins={kind: mask.origin for kind, mask in masks.items()},
-        drawn_on=drawn_on,
-        mask_hashes=mask_hashes(files),
-        models={kind: _provenance(models[kind]) for kind in drawn},
-        device=runtime.device if drawn else None,
-        space_code=space_code,
-        slice_mm=round(float(head.grid.spacing_mm.max()), 1),
-        flair_usable=_flair_usable(stack, lesion),
-        quality={name: round(value, 4) for name, value in quality.items()},
-        notes=notes,
+        reference=exam.reference,
+        sources={name: path.relative_to(root).as_posix() for name, path in exam.images.items()},
+        source_hashes={name: sha256(path) for name, path in exam.images.items()},
+        offered=offer.described(),
+        digests=context.networks.digests,
+        input_notes=list(exam.notes),
+        input_warnings=warnings,
     )
-    write_exam_sidecars(files, record, supplied)
+
+
+def _make_exam(
+    files: ExamFiles, previous: ExamRecord, inputs: ExamInputs, offer: Offer | None, context: Context
+) -> ExamRecord:
+    """Without an `offer` the inputs are the recorded ones, and the images may be gone."""
+    paths = {name: context.settings.bids_dir / source for name, source in inputs.sources.items()}
+    has_images = offer is not None or all(path.exists() for path in paths.values())
+    seen = mask_hashes(files)
+    if len(paths) > 1 and not reusable(previous, inputs, seen).alignment:
+        context.workers.warm_up()
+    if has_images:
+        sequences = read_sequences(paths, inputs.reference, min(context.networks.models["tumor"].spacing_mm))
+    else:
+        sequences = _from_preview(files, previous)
+
+    given = persons_masks(files, previous, inputs, offer or Offer(), sequences.head)
+    by_person = dict(given.paths)
+    can_draw = has_images and (offer is not None or inputs.digests.get("tumor") == context.networks.digests["tumor"])
+    known, outdated = _with_earlier_work(files, given, previous, inputs, seen, sequences, can_draw=can_draw)
+    if has_images:
+        result = segment(
+            sequences, str(paths[inputs.reference]), inputs.phase, known, context.networks, context.workers
+        )
+    else:
+        result = _as_recorded(known, previous)
+    if "tumor" in by_person:
+        require_in_brain(result.masks["tumor"].image, result.masks["brain"].image, by_person["tumor"])
+
+    record = _record(previous, inputs, sequences, given, result, context)
+    record = replace(
+        record, outdated=outdated, source_stats={name: file_stat(path) for name, path in paths.items() if path.exists()}
+    )
+    return _write_exam(files, previous, record, sequences, result, given, seen)
+
+
+def _with_earlier_work(
+    files: ExamFiles,
+    given: Given,
+    previous: ExamRecord,
+    inputs: ExamInputs,
+    seen: Mapping[str, str],
+    sequences: Sequences,
+    *,
+    can_draw: bool,
+) -> tuple[Known, bool]:
+    """Add to `given` the networks' masks that still hold. Also says whether one is kept for want of its network."""
+    valid, models = reusable(previous, inputs, seen), {}
+
+    def keep(kind: str) -> None:
+        saved = placed(read_saved(files.mask(kind), kind), files.mask(kind), sequences.head, same_scan=True)
+        given.keep(kind, files.mask(kind), replace(saved, notes=tuple(previous.mask_notes.get(kind, ()))))
+        if kind in previous.models:
+            models[kind] = previous.models[kind]
+
+    if "brain" not in given.masks and "brain" in seen and (valid.brain or not can_draw):
+        keep("brain")
+    same_file = "brain" in seen and seen["brain"] == previous.mask_hashes.get("brain")
+    same_offer = "brain" in given.masks and previous.offered.get("brain") == inputs.offered.get("brain")
+    aligned = valid.alignment and same_file and ("brain" in given.kept or same_offer)
+
+    outdated = False
+    if "tumor" not in given.masks and "tumor" in seen and ((valid.tumor and aligned) or not can_draw):
+        keep("tumor")
+        outdated = not (valid.tumor and aligned)
+    carried = ["uncertainty"] if "tumor" in models else []
+    if aligned:
+        carried += ["registration", "motion_mm"]
+    to_reference = {name: np.array(matrix) for name, matrix in previous.to_reference.items()} if aligned else None
+    quality = {name: previous.quality[name] for name in carried if name in previous.quality}
+    return Known(given.masks, models, to_reference, quality), outdated
+
+
+def _from_preview(files: ExamFiles, record: ExamRecord) -> Sequences:
+    """The preview stands in for images that are gone, on the grid of a mask that nobody has touched if there is one."""
+    hashes = mask_hashes(files)
+    kind = min(hashes, key=lambda kind: hashes[kind] != record.mask_hashes.get(kind))
+    head = resample(read_image(files.preview), read_saved(files.mask(kind), kind).image.grid)
+    return Sequences({record.reference: head}, record.reference, record.space_code)
+
+
+def _as_recorded(known: Known, record: ExamRecord) -> Segmented:
+    tumor: Mask | None = known.masks.get("tumor")
+    unknown = record.unknown
+    if tumor and tumor.origin == Origin.EDITED:
+        unknown = {
+            name: why for name, why in record.unknown_as_drawn.items() if name in tumor.unknown or why == NO_CONTRAST
+        }
+    to_reference = {name: np.array(matrix) for name, matrix in record.to_reference.items()}
+    masks = {kind: known.masks[kind] for kind in MASKS if kind in known.masks}
+    return Segmented(masks, dict(known.models), to_reference, unknown, record.quality)
+
+
+def _record(
+    previous: ExamRecord, inputs: ExamInputs, sequences: Sequences, given: Given, result: Segmented, context: Context
+) -> ExamRecord:
+    names = {name: source.rpartition("/")[2] for name, source in inputs.sources.items()}
+    notes = [*inputs.input_notes, *sequences.notes]
+    notes += [
+        f"{names[name]} could not be aligned, and was left out" for name in names if name not in result.to_reference
+    ]
+    notes += [note for mask in result.masks.values() for note in mask.notes]
+    warnings = [*inputs.input_warnings, *sequences.warnings]
+
+    drawn_on = inputs.source_hashes.get(inputs.reference, previous.drawn_on)
+    if previous.drawn_on not in ("", drawn_on) and any(
+        result.masks[kind].origin != Origin.MODEL for kind in given.kept
+    ):
+        warnings.append(
+            f"the mask and the image may disagree: {names[inputs.reference]} has changed since it was drawn"
+        )
+        drawn_on = previous.drawn_on
+    edited = "tumor" in result.masks and result.masks["tumor"].origin == Origin.EDITED
+    newly_drawn = result.models.keys() - given.kept
+    return ExamRecord(
+        **vars(inputs),
+        key=_studies_key(previous, inputs),
+        to_reference={name: transform.tolist() for name, transform in result.to_reference.items()},
+        origins={kind: mask.origin or Origin.EDITED for kind, mask in result.masks.items()},
+        drawn_on=drawn_on,
+        models={kind: result.models[kind] for kind in MASKS if kind in result.models},
+        supplied_from=given.supplied_from,
+        mask_notes={kind: list(mask.notes) for kind, mask in result.masks.items() if mask.notes},
+        unknown=result.unknown,
+        unknown_as_drawn=previous.unknown_as_drawn if edited else result.unknown,
+        device=context.networks.runtime.device if newly_drawn else previous.device,
+        space_code=sequences.space_code,
+        slice_mm=round(float(sequences.head.grid.spacing_mm.max()), 1),
+        quality=dict(sorted(result.quality.items())),
+        notes=notes,
+        warnings=warnings,
+    )
+
+
+def _studies_key(previous: ExamRecord, inputs: ExamInputs) -> str:
+    unchanged = previous.key and previous.phase == inputs.phase and same_images(previous, inputs)
+    return previous.key if unchanged else fingerprint(inputs.source_hashes, inputs.phase)
+
+
+def _write_exam(
+    files: ExamFiles,
+    previous: ExamRecord,
+    record: ExamRecord,
+    sequences: Sequences,
+    result: Segmented,
+    given: Given,
+    seen: Mapping[str, str],
+) -> ExamRecord:
+    """The record goes last. A run that is killed before that leaves one that says so."""
+    if files.record.exists():
+        write_record(files, replace(previous, error=f"its run was interrupted; {RUN_AGAIN}", failed_on_inputs=True))
+    record = replace(record, mask_hashes=write_masks(files, result.masks, given.kept, record.space_code, seen))
+    remove_dependent_files(files)
+    for name, transform in result.to_reference.items():
+        if name != record.reference:
+            write_transforms(files, name, record.reference, transform)
+    brain, tumor = result.masks["brain"].image, result.masks["tumor"].image if "tumor" in result.masks else None
+    if len(sequences.images) == len(record.sources) and record.source_stats:
+        write_file(files.preview, encode_image(brain_preview(sequences.head, brain), space_code=record.space_code))
+    shown = sequences.images | sequences.moved(
+        {name: result.to_reference[name] for name in result.to_reference if name in sequences.images}
+    )
+    write_json(files.panels, exam_panels(shown, record.reference, brain, tumor))
+    write_exam_sidecars(files, record)
     write_record(files, record)
     return record
-
-
-def _draw_brain(head: Image, path: Path, context: Context) -> Mask:
-    try:
-        image, stripped = predict_brain(head, context.models["brain"], context.runtime)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    note = "the skull was already stripped, so the brain mask is the image's own outline"
-    return Mask(image, "model", (note,) if stripped else ())
-
-
-def _flair_usable(stack: Stack, lesion: np.ndarray) -> bool:
-    """A FLAIR that misses part of the tumor, or most of the brain, is as good as none."""
-    if "flair" not in stack.images:
-        return False
-    seen = stack.images["flair"] != 0
-    return bool(seen[stack.brain].mean() >= 0.5 and np.count_nonzero(lesion & ~seen) <= 0.05 * np.count_nonzero(lesion))
-
-
-def _provenance(model: Model) -> dict[str, object]:
-    return {
-        "Name": model.name,
-        "SHA256": model.files,
-        "Labels": model.drawn,
-        "Sequences": sorted({name for network in model.networks for name in network.sequences}),
-        "Digest": model.digest,
-        "ValidatedAfterSurgery": model.validated_after_surgery,
-    }

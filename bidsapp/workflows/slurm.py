@@ -12,13 +12,17 @@ from pathlib import Path
 
 import submitit
 
-from bidsapp.dataset.exams import find_subjects
+from bidsapp.dataset.clinical import ClinicalTables
+from bidsapp.dataset.names import find_subjects
 from bidsapp.derivatives.layout import SubjectFiles, check_output_folder
+from bidsapp.derivatives.marks import read_marks
+from bidsapp.derivatives.records import read_subject_record
+from bidsapp.derivatives.staleness import checked_key, current_records, options_key, subject_is_current, subject_key
 from bidsapp.errors import InputError
 from bidsapp.files import read_json, write_json
 from bidsapp.settings import Settings
 from bidsapp.workflows.context import wanted_sessions
-from bidsapp.workflows.finished import is_finished, options_key
+from bidsapp.workflows.networks import Networks
 
 logger = logging.getLogger(__name__)
 
@@ -51,12 +55,7 @@ def submit_cohort(settings: Settings, resources: Resources, *, dry_run: bool) ->
     folder = settings.output_dir.resolve() / "logs" / "slurm"
     ledger = folder / "jobs.json"
     queued = _still_queued(read_json(ledger)) if ledger.exists() else {}
-    key = options_key(settings)
-    missing = [
-        name
-        for name in subjects
-        if name not in queued and not is_finished(SubjectFiles(settings.output_dir, name), settings, key)
-    ]
+    missing = _unfinished([name for name in subjects if name not in queued], settings)
     size = max(resources.subjects_per_job, math.ceil(len(missing) / MAX_ARRAY))
     batches = [tuple(missing[start : start + size]) for start in range(0, len(missing), size)]
     commands = [job_command(replace(settings, participant_label=batch), "participant", resources) for batch in batches]
@@ -84,32 +83,47 @@ def submit_cohort(settings: Settings, resources: Resources, *, dry_run: bool) ->
     logger.info("the group level is job %s; the jobs' logs will be in %s", group.job_id, folder)
 
 
+def _unfinished(subjects: list[str], settings: Settings) -> list[str]:
+    clinical, marks = ClinicalTables(settings.bids_dir, settings.column), read_marks(settings.output_dir)
+    options = options_key(settings, Networks(settings.models).manifests)
+
+    def is_finished(files: SubjectFiles) -> bool:
+        record = read_subject_record(files)
+        if not record.checked or record.checked != checked_key(settings, options, files.subject):
+            return False
+        try:
+            patient = clinical.patient(files.subject)
+        except InputError:
+            return False
+        records = current_records(files, patient, settings.bids_dir)
+        if records is None or not set(wanted_sessions(settings, files.subject)) <= records.keys():
+            return False
+        key = subject_key(files, patient, records, marks, settings.criteria, settings.output_spaces)
+        return subject_is_current(files, record, key)
+
+    return [name for name in subjects if not is_finished(SubjectFiles(settings.output_dir, name))]
+
+
 def job_command(settings: Settings, level: str, resources: Resources) -> list[str]:
     """The command line that gives these settings, with absolute paths. No shell ever reads it."""
     defaults = Settings(settings.bids_dir, settings.output_dir)
     folders = [settings.bids_dir.resolve(), settings.output_dir.resolve()]
     words = [*map(str, folders), level, "--nprocs", str(settings.nprocs), "--rano", settings.criteria.version]
     words += ["--confirmation-days", str(settings.criteria.confirmation_days)]
+    words += [word for option in settings.column for word in ("--column", option)]
     for field in fields(Settings):
         value = getattr(settings, field.name)
-        if field.name not in ("criteria", "nprocs") and value != getattr(defaults, field.name):
-            given = () if value is True else value if isinstance(value, tuple) else (value,)
-            items = [item.resolve() if isinstance(item, Path) else item for item in given]
+        if field.name not in ("criteria", "nprocs", "column") and value != getattr(defaults, field.name):
+            given = value if isinstance(value, tuple) else (value,)
+            items = [item.resolve() if isinstance(item, Path) else item for item in given if item is not True]
             words += [f"--{field.name.replace('_', '-')}", *map(str, items)]
             folders += [item for item in items if isinstance(item, Path)]
     if resources.apptainer is None:
         return [sys.executable, "-m", "bidsapp", *words]
     binds = [word for path in dict.fromkeys(folders) for word in ("--bind", str(path))]
-    # The environment stays, since it holds the scheduler's choice of GPU.
-    return [
-        "apptainer",
-        "run",
-        "--no-home",
-        *["--nv"] * bool(resources.gpus),
-        *binds,
-        str(resources.apptainer.resolve()),
-        *words,
-    ]
+    gpu = ["--nv"] if resources.gpus else []
+    # The environment stays, since it holds the scheduler's choice of GPU. Without --no-eval, a shell reads the words.
+    return ["apptainer", "run", "--no-home", "--no-eval", *gpu, *binds, str(resources.apptainer.resolve()), *words]
 
 
 def _executor(folder: Path, settings: Settings, resources: Resources, more: dict[str, str]) -> submitit.SlurmExecutor:
@@ -121,6 +135,7 @@ def _executor(folder: Path, settings: Settings, resources: Resources, more: dict
         time=resources.minutes,
         mem=f"{resources.mem_gb}G",
         cpus_per_task=settings.nprocs,
+        srun_args=[f"--cpus-per-task={settings.nprocs}"],  # Slurm 22.05 to 23.02 do not pass it on to srun
         gres=resources.gpus and f"gpu:{resources.gpus}",
         array_parallelism=resources.max_running,
         additional_parameters=dict(resources.sbatch) | more,

@@ -1,20 +1,22 @@
 """The optional radiomics studies at the participant level."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from bidsapp import __version__
+from bidsapp.derivatives.finished import SegmentedExam
 from bidsapp.derivatives.layout import SubjectFiles
 from bidsapp.derivatives.records import ExamRecord
 from bidsapp.errors import report_failure
 from bidsapp.files import fingerprint
+from bidsapp.labels import Phase
 from bidsapp.response.records import Patient
-from bidsapp.response.surgery import postoperative_sessions
-from bidsapp.studies.files import SegmentedExam, StudyFiles, read_result, remove_results, write_result
-from bidsapp.workflows.context import Context, wanted_sessions
+from bidsapp.response.surgeries import find_surgeries
+from bidsapp.studies.files import StudyFiles, read_result, remove_results, write_result
+from bidsapp.workflows.context import Context
 
 logger = logging.getLogger(__name__)
 
@@ -29,24 +31,26 @@ class Job:
 
 
 def run_studies(
-    files: SubjectFiles, patient: Patient, records: Mapping[str, ExamRecord], context: Context
+    files: SubjectFiles, patient: Patient, records: Mapping[str, ExamRecord], context: Context, wanted: Collection[str]
 ) -> tuple[dict[str, list[Section]], int]:
     """For each session its report sections (`title`, `text`, `panels`), and the number of failures.
 
-    An earlier run's results stay, and are shown, for as long as the exam and its masks are the same.
+    Only the `wanted` sessions get new results. An earlier run's stay while the exam and its masks are the same.
     """
     sections: dict[str, list[Section]] = {}
-    failures, wanted = 0, wanted_sessions(context.settings, files.subject)
+    failures = 0
     for session_id, record in records.items():
+        if record.error:
+            continue
         exam = SegmentedExam(context.settings.bids_dir, files.exam(session_id), record)
         for study, plan in (("recurrence", _recurrence), ("hotspots", _hotspots)):
             results = StudyFiles(exam.files, study)
-            job = plan(exam, results, patient, context) if session_id in wanted and "tumor" in record.origins else None
+            job = plan(exam, results, patient, context) if session_id in wanted and record.has_t1c_and_tumor else None
             try:
                 section = _current_section(results, record, job)
             except Exception as error:
                 failures += 1
-                section = {"text": f"Failed: {report_failure(results.name, error)}", "panels": []}
+                section = {"text": f"Failed: {context.shareable(report_failure(results.name, error))}", "panels": []}
                 # A mistyped folder is no reason to lose a finished result.
                 if not read_result(results, record):
                     remove_results(results)
@@ -73,8 +77,8 @@ def _current_section(files: StudyFiles, record: ExamRecord, job: Job | None) -> 
 
 
 def _recurrence(exam: SegmentedExam, files: StudyFiles, patient: Patient, context: Context) -> Job | None:
-    early = exam.files.session_id in postoperative_sessions(patient)
-    if not (folder := context.model_folders.get("recurrence")) or (exam.record.phase == "after" and not early):
+    early = exam.files.session_id in find_surgeries(patient).early_sessions
+    if not (folder := context.networks.folders.get("recurrence")) or (exam.record.phase == Phase.AFTER and not early):
         return None
     from bidsapp.studies.recurrence.exam import inputs, predict_exam
 
@@ -84,7 +88,7 @@ def _recurrence(exam: SegmentedExam, files: StudyFiles, patient: Patient, contex
 
 
 def _hotspots(exam: SegmentedExam, files: StudyFiles, _patient: Patient, context: Context) -> Job | None:
-    folder, roots = context.model_folders.get("hotspots"), context.settings.parameter_maps
+    folder, roots = context.networks.folders.get("hotspots"), context.settings.parameter_maps
     if not (folder or roots or context.settings.hotspots):
         return None
     from bidsapp.studies.hotspots.exam import describe_exam, inputs

@@ -7,15 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 from bidsapp.cohort.survival import analyze
-from bidsapp.dataset.timeline import EVENTS
-from bidsapp.derivatives.cohort_columns import SURVIVAL_TABLES
-from bidsapp.derivatives.cohort_files import write_figures, write_survival_tables
+from bidsapp.derivatives.cohort_files import SURVIVAL_TABLES, write_figures, write_survival_tables
 from bidsapp.derivatives.columns import write_described
 from bidsapp.errors import InputError
 from bidsapp.files import write_file
 from bidsapp.report.cohort_pages import survival_figures, survival_page
+from bidsapp.tables.cells import NUMBER, Table
+from bidsapp.tables.clinical_columns import common_name, is_last_resort_id
+from bidsapp.tables.clinical_words import EVENTS
 from bidsapp.tables.covariates import read_categories, read_covariates
-from bidsapp.tables.read import NUMBER, column_name, read_table
+from bidsapp.tables.read import column_name, read_table
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,9 @@ def analyze_table(
     time, event, by = column_name(time), column_name(event), by and column_name(by)
     adjust = [name for name in dict.fromkeys(map(column_name, adjust)) if name != by]
     needed = [time, event, *filter(None, [by])]
-    rows = {str(row.line): row for row in read_table(path, [*needed, *adjust]).rows}
+    table = read_table(path, [*needed, *adjust])
+    _require_one_row_each(table)
+    rows = {str(row.line): row for row in table.rows}
     excluded = []
     for line, row in list(rows.items()):
         for scope, names in (("all", needed), ("Cox model", adjust)):
@@ -63,10 +66,20 @@ def analyze_table(
     figures = survival_figures([analysis])
     write_figures(out, figures)
     write_file(out / "survival.html", survival_page(path.name, analysis, figures, excluded))
-    for result in (*analysis.logrank, *analysis.cox):
-        if result.get("note"):
-            logger.warning("%s", result["note"])
+    for note in filter(None, [*(test.note for test in analysis.logrank), *(term.note for term in analysis.cox)]):
+        logger.warning("%s", note)
     logger.info("%d patients, %d rows incomplete: wrote %s", len(frame), len(excluded), out / "survival.html")
+
+
+def _require_one_row_each(table: Table) -> None:
+    """A table of visits would count each patient as often as they came."""
+    named = [name for name in table.columns if common_name(name) == "participant_id"]
+    ids = named or [name for name in table.columns if is_last_resort_id(name)]
+    first_lines: dict[str, int] = {}
+    for row in table.rows if ids else []:
+        patient = row.required(ids[0]).lower().removeprefix("sub-")
+        if (first := first_lines.setdefault(patient, row.line)) != row.line:
+            raise row.error(ids[0], f"as it is on line {first}; each patient may have only one row")
 
 
 def _reference(groups: pd.Series, named: str | None, path: Path) -> str | None:

@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
+from bidsapp.cohort.scores import summarize, summary_text
 from bidsapp.derivatives.layout import check_output_folder
-from bidsapp.derivatives.reference import summarize, summary_text
 from bidsapp.errors import InputError
 from bidsapp.inference.manifest import bundled_folder, load_model
 from bidsapp.inference.model_folder import refuse_existing_model

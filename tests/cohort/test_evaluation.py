@@ -7,7 +7,8 @@ import pytest
 from helpers import gliometry, read_tsv
 from scipy import stats
 
-from bidsapp.derivatives.reference import score_masks, score_run, summarize
+from bidsapp.cohort.scores import score_masks, summarize
+from bidsapp.derivatives.reference import score_run
 from bidsapp.errors import InputError
 from bidsapp.imaging.image import Grid
 from bidsapp.measure.lesionwise import lesion_dice

@@ -4,17 +4,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import read_tsv, write_text_table
+from lifelines.datasets import load_rossi
 from lifelines.utils import concordance_index
 from sklearn import metrics
 
 from bidsapp.cli.main import main
 from bidsapp.cohort.agreement import bland_altman, classification, icc, proportion
-from bidsapp.cohort.cases import Case, patient_row
+from bidsapp.cohort.comparisons import compare
 from bidsapp.cohort.concordance import c_index, compare_c_indices
 from bidsapp.cohort.endpoints import intervals, survival_analyses
+from bidsapp.cohort.patients import patient_row
+from bidsapp.cohort.scales import RANO_VOLUME
 from bidsapp.cohort.survival import cox
 from bidsapp.response.assess import assess
-from bidsapp.response.records import Criteria, Patient, Visit
+from bidsapp.response.records import Patient, Scan, Visit
+from bidsapp.settings import Criteria
 
 
 def survival(table, out, *options, code=0):
@@ -82,17 +86,17 @@ def test_events_coded_1_and_2_are_refused(tmp_path):
 
 def test_complete_separation_gives_a_statement():
     frame = pd.DataFrame({"time": np.arange(1, 21), "event": 1, "group": ["a"] * 10 + ["b"] * 10})
-    (row,) = cox(frame, pd.DataFrame())
-    assert "hr" not in row
-    assert "did not converge" in row["note"]
+    (row,) = cox("", frame, pd.DataFrame())
+    assert row.hr is None
+    assert "did not converge" in row.note
 
 
 def test_a_group_without_events_costs_only_its_own_hazard_ratio():
     frame = pd.DataFrame({"time": np.arange(1, 22), "event": [1] * 20 + [0], "group": ["a", "b"] * 10 + ["c"]})
-    *fitted, note = cox(frame, pd.DataFrame())
-    assert fitted == cox(frame[:20], pd.DataFrame())
-    assert "hr" in fitted[0]
-    assert note["note"] == "group c has no events, and is left out"
+    *fitted, note = cox("", frame, pd.DataFrame())
+    assert fitted == cox("", frame[:20], pd.DataFrame())
+    assert fitted[0].hr
+    assert note.note == "group c has no events, and is left out"
 
 
 def test_icc_of_shrout_and_fleiss():
@@ -129,8 +133,8 @@ def test_paired_c_indices_against_the_jackknife():
         )
 
     result = compare_c_indices(times, events, first, second)
-    assert result["difference"] == pytest.approx(difference(slice(None)))
-    assert result["difference_se"] == pytest.approx(
+    assert result.difference == pytest.approx(difference(slice(None)))
+    assert result.difference_se == pytest.approx(
         np.std([difference(np.arange(150) != i) for i in range(150)]) * 149**0.5, rel=0.03
     )
 
@@ -141,20 +145,76 @@ def test_no_immortal_time_bias():
     for number in range(600):
         death, onset = int(rng.exponential(400)) + 1, rng.exponential(250)
         visits = tuple(
-            Visit(f"s{day}", day, enhancing_ml=20 if day > onset else 10) for day in range(0, min(death, 721), 60)
+            Visit(f"s{day}", day, scan=Scan(20 if day > onset else 10)) for day in range(0, min(death, 721), 60)
         )
         patient = Patient(f"p{number}", visits, os_days=death, os_event=True)
-        cases.append(Case(patient, assess(patient, Criteria())))
-    patients = pd.DataFrame([patient_row(case, 183) for case in cases]).set_index("participant_id")
-    naive = pd.DataFrame(
-        {"time": patients["os_days"], "event": 1, "group": patients["volume_ttp_event"].map({0: "SD", 1: "PD"})}
-    )
-    assert cox(naive, pd.DataFrame(), "SD")[0]["ci_high"] < 0.6
+        cases.append(assess(patient, Criteria()))
+    patients = [patient_row(case, 183) for case in cases]
+    deaths = np.array([row.os_days for row in patients])
+    groups = ["PD" if row.volume.ttp_event else "SD" for row in patients]
+    assert cox("", pd.DataFrame({"time": deaths, "event": 1, "group": groups}), pd.DataFrame(), "SD")[0].ci_high < 0.6
 
     analyses = [each for each in survival_analyses(cases, patients, pd.DataFrame(), 183) if "RANO volume" in each.name]
     assert len(analyses) == 2
     for analysis in analyses:
-        assert analysis.cox[0]["ci_low"] < 1 < analysis.cox[0]["ci_high"]
-    assert sum(row["n"] for row in analyses[0].medians) == (patients["os_days"] > 183).sum()
-    spans = intervals(cases, "rano_volume")
-    assert (spans["time"] - spans["start"]).sum() == (patients["os_days"] - 60).clip(lower=0).sum()
+        assert analysis.cox[0].ci_low < 1 < analysis.cox[0].ci_high
+    assert sum(row.n for row in analyses[0].medians) == (deaths > 183).sum()
+    spans = intervals(cases, RANO_VOLUME)
+    assert (spans["time"] - spans["start"]).sum() == (deaths - 60).clip(min=0).sum()
+
+
+def test_survival_of_the_6_mp_trial_as_published(tmp_path):
+    """Freireich et al. (1963), as Kleinbaum and Klein's Survival Analysis and R's `survival` work it."""
+    treated = "6 6 6 6+ 7 9+ 10 10+ 11+ 13 16 17+ 19+ 20+ 22 23 25+ 32+ 32+ 34+ 35+"
+    placebo = "1 1 2 2 3 4 4 5 5 8 8 8 8 11 11 12 12 15 17 22 23"
+    rows = [
+        f"{weeks.rstrip('+')} {int('+' not in weeks)} {arm}"
+        for arm, times in (("6-MP", treated), ("placebo", placebo))
+        for weeks in times.split()
+    ]
+    table = write_text_table(tmp_path / "t.tsv", "os_days event arm", *rows)
+    found = survival(table, tmp_path / "out", "--by", "arm", "--reference-group", "6-MP")
+    medians = [[row[name] for name in ("events", "median", "ci_low", "ci_high")] for row in found["kaplan_meier"]]
+    assert medians == [["9", "23", "13", "n/a"], ["21", "8", "4", "11"]]
+    assert float(found["logrank"][0]["chi2"]) == pytest.approx(16.79, abs=0.005)
+    ratio = [float(found["cox"][0][name]) for name in ("hr", "ci_low", "ci_high")]
+    assert ratio == pytest.approx([4.817, 2.147, 10.81], rel=5e-4)
+
+
+def test_cox_on_the_rossi_data_as_published(tmp_path):
+    """Fox and Weisberg's model of recidivism, from their appendix on Cox regression in R."""
+    load_rossi().rename(columns={"week": "os_days", "arrest": "event"}).to_csv(tmp_path / "t.csv", index=False)
+    published = {"fin": -0.3794, "age": -0.0574, "race": 0.3139, "wexp": -0.1498, "mar": -0.4337, "paro": -0.0849}
+    published["prio"] = 0.0915
+    terms = survival(tmp_path / "t.csv", tmp_path / "out", "--adjust", *published)["cox"]
+    assert {row["term"]: float(row["coef"]) for row in terms} == pytest.approx(published, abs=1e-4)
+    assert float(terms[0]["c_index"]) == pytest.approx(0.64, abs=0.005)
+
+
+def test_a_patient_may_have_only_one_row(tmp_path, capsys):
+    for header in ("participant_id", "PatientID", "MRN"):
+        table = write_text_table(tmp_path / "t.tsv", f"{header} os_days event", "sub-a 5 1", "b 9 0", "A 5 1")
+        survival(table, tmp_path / "out", code=65)
+        assert "on line 2; each patient may have only one row" in capsys.readouterr().err
+
+
+def test_words_for_one_thing_are_one_level_and_a_capped_age_is_an_age(tmp_path):
+    sexes, ages = ["M", "male", "F", "Female"], ["89+", "61", "54", "70", ">89"]
+    statuses = ["IDH1 R132H", "wildtype", "not mutated", "mutant", "not available", "."]
+    lines = [f"{10 + i * 7 % 41}\t1\t{sexes[i % 4]}\t{ages[i % 5]}\t{statuses[i % 6]}" for i in range(60)]
+    (tmp_path / "t.tsv").write_text("\n".join(["os_days\tevent\tGender\tage\tIDH status", *lines]))
+    found = survival(tmp_path / "t.tsv", tmp_path / "out", "--by", "IDH status", "--adjust", "gender", "age")
+    assert {row["group"]: row["n"] for row in found["kaplan_meier"]} == {"mutant": "20", "wild type": "20"}
+    assert [(row["term"], row["level"], row["n"]) for row in found["cox"][:2]] == [
+        ("gender", "male", "40"),
+        ("age", "n/a", "40"),
+    ]
+
+
+def test_the_limits_of_a_mean_dice_stay_within_0_and_1():
+    scores = [
+        {"region": "whole", "dice": dice, "hd95_mm": 9 * (1 - dice), "reference_ml": 5, "volume_ml": 4 + dice}
+        for dice in (1, 0.99, 0.5)
+    ]
+    rows = {row.statistic: row for row in compare([], scores).statistics}
+    assert (rows["dice"].high, rows["hd95_mm"].low) == (1, 0)

@@ -1,29 +1,33 @@
-"""Choosing an exam's images, and reading supplied masks."""
+"""Choosing an exam's images."""
 
 import json
 
 import numpy as np
 import pytest
-from helpers import write_text_table
 
 from bidsapp.dataset.exams import find_exam, read_filters
-from bidsapp.derivatives.layout import ExamFiles
-from bidsapp.derivatives.masks import find_supplied, given_mask
 from bidsapp.errors import InputError
 from bidsapp.files import write_file
 from bidsapp.imaging.image import Image
 from bidsapp.imaging.nifti import encode_image
 
 
-def add(root, ending, slices=30, slice_mm=5):
-    image = Image(np.ones((16, 16, slices), np.uint8), np.diag([14, 14, slice_mm, 1]))
+def add(root, ending, slices=30, slice_mm=5, pixel_mm=2, **sidecar):
+    side = round(150 / pixel_mm)
+    image = Image(np.ones((side, side, slices), np.uint8), np.diag([pixel_mm, pixel_mm, slice_mm, 1]))
     write_file(root / f"sub-01/anat/sub-01_{ending}.nii.gz", encode_image(image))
+    if sidecar:
+        write_file(root / f"sub-01/anat/sub-01_{ending}.json", json.dumps(sidecar))
+
+
+def notes(root):
+    return " ".join(find_exam(root, "sub-01", "n/a", {}).notes)
 
 
 def chosen(root, filters=None):
     if filters:
         (root / "filter.json").write_text(json.dumps(filters))
-    exam = find_exam(root, "sub-01", None, read_filters(root / "filter.json" if filters else None))
+    exam = find_exam(root, "sub-01", "n/a", read_filters(root / "filter.json" if filters else None))
     return {name: path.name[7:-7] for name, path in exam.images.items()}
 
 
@@ -60,7 +64,7 @@ def test_whole_brain_then_finest_then_last_run(tmp_path):
     add(tmp_path, "inplaneT2", 150, 1)
     add(tmp_path, "part-phase_T2w", 150, 1)
     assert chosen(tmp_path) == {"t2": "run-10_T2w"}
-    assert "chose sub-01_run-10_T2w.nii.gz over" in find_exam(tmp_path, "sub-01", None, {}).notes[0]
+    assert "chose sub-01_run-10_T2w.nii.gz over" in find_exam(tmp_path, "sub-01", "n/a", {}).notes[0]
     assert chosen(tmp_path, {"t2w": {"run": 2}}) == {"t2": "run-2_T2w"}
 
 
@@ -72,47 +76,78 @@ def test_the_filter_file_says_which_image_has_contrast(tmp_path):
         chosen(tmp_path, {"t1c": {"aquisition": "b"}})
 
 
-HEAD = Image(np.arange(8 * 4 * 4, dtype=np.float32).reshape(8, 4, 4), np.diag([10.0, 10, 10, 1]))
+def test_thin_slices_go_before_small_pixels(tmp_path):
+    add(tmp_path, "acq-mprage_ce-gad_T1w", 150, 1, 1)
+    add(tmp_path, "acq-tse_ce-gad_T1w", 30, 5, 0.43)
+    assert chosen(tmp_path) == {"t1c": "acq-mprage_ce-gad_T1w"}
 
 
-def supplied(root, values, phase=None, table=(), affine=HEAD.affine):
-    """The labels along x that come of a mask with these values along its own first axis."""
-    data = np.zeros((8, 4, 4), np.float32)
-    data[:] = np.array(values)[:, None, None]
-    write_file(ExamFiles(root, "sub-01", "n/a").mask("tumor"), encode_image(Image(data, affine)))
-    if table:
-        write_text_table(root / "dseg.tsv", "index name", *table)
-    files = ExamFiles(root / "out", "sub-01", "n/a")
-    return (
-        given_mask(files.mask("tumor"), find_supplied([root], files, "tumor"), "tumor", HEAD, phase)
-        .image.data[:, 0, 0]
-        .tolist()
-    )
+@pytest.mark.parametrize(
+    ("name", "sidecar"),
+    [
+        ("ce-gad_run-2_T1w", {"ImageType": ["DERIVED", "PRIMARY", "M", "SUB"]}),
+        ("ce-gad_run-2_T1w", {"ImageType": ["DERIVED", "SECONDARY", "MPR"]}),
+        ("ce-gad_run-2_T1w", {"SeriesDescription": "t1_mprage_SUB"}),
+        ("ce-gad_run-2_T1w", {"Modality": "CT"}),
+        ("acq-subtraction_ce-gad_T1w", {}),
+        ("acq-mprageSub_ce-gad_T1w", {}),
+        ("ce-gad_rec-mpr_T1w", {}),
+        ("ce-gad_rec-reformat_T1w", {}),
+        ("ce-gad_chunk-1_T1w", {}),
+    ],
+)
+def test_the_original_goes_before_what_is_made_of_it(tmp_path, name, sidecar):
+    add(tmp_path, "ce-gad_run-1_T1w", ImageType=["ORIGINAL", "PRIMARY", "M"])
+    add(tmp_path, name, 150, 1, 1, **sidecar)
+    assert chosen(tmp_path) == {"t1c": "ce-gad_run-1_T1w"}
+    assert name in notes(tmp_path)
 
 
-def test_supplied_labels_follow_their_table(tmp_path):
-    table = ["1 Edema", "2 non-enhancing", "3 resection_cavity", "7 Enhancing_tumor"]
-    assert supplied(tmp_path, [0, 1, 2, 3, 7, 0, 0, 0], table=table) == [0, 2, 1, 4, 3, 0, 0, 0]
-    with pytest.raises(InputError, match="label 5 has no meaning"):
-        supplied(tmp_path, [5] * 8)
-    with pytest.raises(InputError, match="'cyst'"):
-        supplied(tmp_path, [1] * 8, table=["1 cyst"])
+@pytest.mark.parametrize("names", [["acq-sub_ce-gad_T1w"], ["ce-gad_chunk-1_T1w", "ce-gad_chunk-2_T1w"]])
+def test_a_subtraction_or_a_chunk_never_stands_for_the_scan(tmp_path, names):
+    for name in [*names, "FLAIR"]:
+        add(tmp_path, name)
+    with pytest.raises(InputError, match=f"no usable post-contrast T1: passed over sub-01_{names[0]}"):
+        chosen(tmp_path)
 
 
-def test_label_4_without_a_table(tmp_path):
-    assert supplied(tmp_path, [4, 2, 1, 0, 0, 0, 0, 0], "before")[0] == 3
-    assert supplied(tmp_path, [4, 3, 1, 0, 0, 0, 0, 0], "before")[0] == 4
-    assert supplied(tmp_path, [0, 0, 0, 0, 0, 1, 2, 4])[-1] == 3  # bright on the scan
-    for values, phase in (([4, 2, 1, 0, 0, 0, 0, 0], None), ([0, 0, 0, 0, 0, 1, 2, 4], "after")):
-        with pytest.raises(InputError, match="label 4 could be a cavity"):
-            supplied(tmp_path, values, phase)
+@pytest.mark.parametrize(
+    "echoes", [{"echo-1": None, "echo-2": None}, {"echo-2": 0.012, "echo-1": 0.1}, {"run-2": 0.015, "run-1": 0.09}]
+)
+def test_the_t2_is_the_late_echo(tmp_path, echoes):
+    for name, echo_s in echoes.items():
+        add(tmp_path, f"{name}_T2w", **({"EchoTime": echo_s} if echo_s else {}))
+    assert chosen(tmp_path) == {"t2": f"{list(echoes)[1]}_T2w"}
 
 
-def test_a_supplied_mask_is_placed_by_its_affine(tmp_path):
-    mirrored = np.array([[-10.0, 0, 0, 70], [0, 10, 0, 0], [0, 0, 10, 0], [0, 0, 0, 1]])
-    assert supplied(tmp_path, [3, 0, 0, 0, 0, 0, 0, 0], affine=mirrored) == [0, 0, 0, 0, 0, 0, 0, 3]
-    mirrored[0, 3] = 500
-    with pytest.raises(InputError, match="another space"):
-        supplied(tmp_path, [3] * 8, affine=mirrored)
-    with pytest.raises(InputError, match="whole numbers"):
-        supplied(tmp_path, [0.5] * 8)
+def test_an_agent_in_every_sidecar_says_nothing(tmp_path):
+    for name in ("T1w", "ce-gad_T1w", "FLAIR"):
+        add(tmp_path, name, ContrastBolusAgent="Gadovist")
+    assert chosen(tmp_path) == {"t1c": "ce-gad_T1w", "t1": "T1w", "flair": "FLAIR"}
+    for path in tmp_path.glob("sub-01/anat/*ce-gad*"):
+        path.rename(path.with_name(path.name.replace("ce-gad", "run-2")))
+    with pytest.raises(InputError, match="not known which of"):
+        chosen(tmp_path)
+    assert chosen(tmp_path, {"t1c": {"run": 2}, "t1w": {"run": None}}) == {
+        "t1c": "run-2_T1w",
+        "t1": "T1w",
+        "flair": "FLAIR",
+    }
+
+
+def test_other_suffixes_are_taken_or_named_and_a_filter_picks_them(tmp_path):
+    for name in ("T1ce", "flair", "T1w", "SWI"):
+        add(tmp_path, name)
+    assert chosen(tmp_path) == {"t1c": "T1ce", "t1": "T1w", "flair": "flair"}
+    assert all(name in notes(tmp_path) for name in ("took sub-01_T1ce", "took sub-01_flair", "passed over sub-01_SWI"))
+    (tmp_path / "sub-01/anat/sub-01_T1ce.nii.gz").rename(tmp_path / "sub-01/anat/sub-01_T1km.nii.gz")
+    assert "no post-contrast T1 was recognized" in find_exam(tmp_path, "sub-01", "n/a", {}).warnings[0]
+    assert chosen(tmp_path, {"t1c": {"suffix": "T1km"}})["t1c"] == "T1km"
+
+
+def test_without_contrast_the_masks_lie_on_the_finest_whole_brain(tmp_path):
+    add(tmp_path, "T1w")
+    add(tmp_path, "T2w", 40, 1, 1)
+    assert find_exam(tmp_path, "sub-01", "n/a", {}).reference == "t1"
+    add(tmp_path, "FLAIR", 150, 1, 1)
+    assert find_exam(tmp_path, "sub-01", "n/a", {}).reference == "flair"

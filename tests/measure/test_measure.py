@@ -148,7 +148,7 @@ def test_volumes():
         np.repeat(np.arange(5, dtype=np.uint8), [100, 10, 20, 30, 40]).reshape(2, 10, 10), np.diag([-2, 5, 10, 1])
     )
     expected = {"necrosis_ml": 1, "flair_ml": 2, "enhancing_ml": 3, "cavity_ml": 4, "nonenhancing_ml": 3, "whole_ml": 6}
-    assert tumor_volumes(labels) == expected
+    assert vars(tumor_volumes(labels)) == expected
 
 
 def test_a_cut_is_found_at_the_edge_of_the_image_or_inside_it():

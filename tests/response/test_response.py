@@ -1,24 +1,12 @@
 """Each rule, on both sides of each threshold."""
 
 import pytest
+from courses import column, patient, v
 
 from bidsapp.response.assess import assess
-from bidsapp.response.outcome import outcome
-from bidsapp.response.records import Criteria, Lesion, Patient, Visit
-
-
-def patient(*visits, **facts):
-    """A visit is its enhancing mL, or a dict of fields. They are 100 days apart unless they say otherwise."""
-    fields = [visit if isinstance(visit, dict) else {"enhancing_ml": visit} for visit in visits]
-    return Patient("p", tuple(Visit(f"s{i}", **{"day": 100 * i} | each) for i, each in enumerate(fields)), **facts)
-
-
-def column(name, *visits, version="2.0", **facts):
-    return [row.get(name) for row in assess(patient(*visits, **facts), Criteria(version))]
-
-
-def v(ml, day=None, **fields):
-    return {"enhancing_ml": ml} | ({} if day is None else {"day": day}) | fields
+from bidsapp.response.outcome import by_volume, outcome
+from bidsapp.response.records import Lesion
+from bidsapp.settings import Criteria
 
 
 @pytest.mark.parametrize(
@@ -289,9 +277,9 @@ def test_btrads_subscores(visit, rt_end_day, subscore):
     ],
 )
 def test_resection(residual, nonenhancing, name, extent):
-    row = assess(patient(v(20, -1), v(residual, 2, nonenhancing_ml=nonenhancing), surgery_day=0), Criteria())[1]
-    assert (row["resection_class"], row["resection_extent"]) == (name, extent)
-    assert row["resected_percent"] == pytest.approx(100 - 5 * residual, abs=0.01)
+    row = assess(patient(v(20, -1), v(residual, 2, nonenhancing_ml=nonenhancing), surgery_day=0), Criteria()).rows[1]
+    assert (row.resection_class, row.resection_extent) == (name, extent)
+    assert row.resected_percent == pytest.approx(100 - 5 * residual, abs=0.01)
 
 
 def test_what_resection_cannot_know():
@@ -331,5 +319,5 @@ DEAD = {"os_days": 500, "os_event": True}
 )
 def test_outcome(visits, facts, best, pfs):
     case = patient(*visits, **facts)
-    result = outcome(case, assess(case, Criteria()), "rano_volume")
-    assert (result["best_response"], (result["pfs_days"], result["pfs_event"])) == (best, pfs)
+    result, _ = outcome(assess(case, Criteria()), by_volume)
+    assert (result.best_response, (result.pfs_days, result.pfs_event)) == (best, pfs)

@@ -6,9 +6,10 @@ from helpers import gliometry, read_tsv, write_text_table
 
 from bidsapp.cli.main import main
 from bidsapp.cohort.agreement import classification
-from bidsapp.dataset.clinical import read_participants, read_patient
+from bidsapp.dataset.clinical import ClinicalTables
 from bidsapp.errors import InputError
-from bidsapp.tables.read import read_table, write_table
+from bidsapp.tables.read import read_table
+from bidsapp.tables.write import write_table
 
 PLAIN = "participant_id\tsession_id\tday\tenhancing_ml\nsub-01\tses-1\t0\t4.25\nsub-01\tses-2\t90\t6.375\n"
 
@@ -59,7 +60,7 @@ def test_excel(tmp_path):
         (PLAIN.replace("ses-2", "ses-1"), "on line 2"),
         (PLAIN.replace("enhancing_ml", "volume"), "no column enhancing_ml"),
         (PLAIN.replace("day", "acq_time").replace("\t0\t", "\t01/02/2020\t"), "acq_time is '01/02/2020', an ambiguous"),
-        (PLAIN + "Total\t\t\t10.625\n", "line 4: session_id is ''"),
+        (PLAIN + "Total\t\t\t10.625\n", "line 4: 'Total' begins a line of totals"),
         ("", "no column"),
     ],
 )
@@ -100,7 +101,7 @@ def patient_from(root, folders, sessions=(), participants=()):
         write_text_table(root / "sub-01/sub-01_sessions.tsv", *sessions)
     if participants:
         write_text_table(root / "participants.tsv", *participants)
-    return read_patient(root, "sub-01", read_participants(root))
+    return ClinicalTables(root).patient("sub-01")
 
 
 def days(patient):

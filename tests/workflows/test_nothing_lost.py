@@ -10,7 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from helpers import RUN, command, gliometry, read_tsv, snapshot
+from helpers import RUN, command, gliometry, read_tsv, run, snapshot
 from small_cohort import add_exam, arguments
 
 from bidsapp.cli.main import main
@@ -29,10 +29,6 @@ def counted(*paths):
 os.replace = counted
 main(sys.argv[2:])
 """
-
-
-def run(*words):
-    return main(list(map(str, words)))
 
 
 @pytest.fixture(scope="module")

@@ -10,13 +10,12 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pytest
-from helpers import gliometry, read_tsv, snapshot, write_text_table
+from helpers import gliometry, read_tsv, run, snapshot, write_text_table
 from small_cohort import LEFT, RIGHT, add_exam, add_series, arguments, phantom
 
-from bidsapp.cli.main import main
 from bidsapp.demo.phantom import Tumor
 from bidsapp.files import write_file
-from bidsapp.imaging.nifti import encode_image
+from bidsapp.imaging.nifti import encode_image, read_image
 
 MASK = "sub-01/ses-2/anat/sub-01_ses-2_desc-tumor_dseg.nii.gz"
 
@@ -42,10 +41,6 @@ def table(root, name):
 
 def values(rows, name):
     return [row[name] for row in rows]
-
-
-def run(*words):
-    return main(list(map(str, words)))
 
 
 def erase_enhancement(path):
@@ -110,8 +105,11 @@ def test_an_edited_mask_is_measured_and_never_overwritten(root, capsys):
     assert run(*arguments(root, "group")) == 0
     assert values(read_tsv(root / "out/group/response.tsv"), "rano_volume")[1] == "CR"
 
-    assert run(*arguments(root)) == 1
-    assert "was edited, and differs from the supplied" in capsys.readouterr().err
+    assert run(*arguments(root)) == 0  # it corrects the mask that is still supplied
+    supplied = read_image(root / "masks" / MASK)
+    write_file(root / "masks" / MASK, encode_image(supplied.with_data(np.roll(supplied.data, 1, 0))))
+    assert run(*arguments(root), "--session-label", "2") == 1
+    assert "was edited, and differs from the newly supplied" in capsys.readouterr().err
     (root / "masks" / MASK).unlink()
     assert run(*arguments(root)) == 0
     assert (root / "out" / MASK).read_bytes() == edited

@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from bidsapp.derivatives.finished import SegmentedExam, read_aligned
 from bidsapp.imaging.image import Image, bounding_box, cropped, volume_ml
 from bidsapp.imaging.workers import Workers
 from bidsapp.inference.model_folder import read_manifest
 from bidsapp.labels import ENHANCING, FLAIR
 from bidsapp.report.study_panels import REGION_LEGEND, hotspot_panels
-from bidsapp.studies.files import SegmentedExam, StudyFiles, write_exam_table, write_study_image
+from bidsapp.studies.files import StudyFiles, write_exam_table, write_study_image
 from bidsapp.studies.hotspots.features import map_features, unknown_features
 from bidsapp.studies.hotspots.maps import COMPUTED, Anatomy, Map, parameter_maps
 from bidsapp.studies.hotspots.model import read_model
 from bidsapp.studies.hotspots.regions import HOTSPOT_PERCENTILE, MIN_WHITE_ML, lesion_regions, white_matter
 from bidsapp.studies.hotspots.tables import CALL, FEATURES, feature_rows, sessions_of
 from bidsapp.studies.maps import SERIES, content_hashes, find_parameter_maps, find_series
-from bidsapp.workflows.exam import read_aligned
 
 logger = logging.getLogger(__name__)
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from bidsapp.errors import InputError
+from bidsapp.derivatives.finished import SegmentedExam
+from bidsapp.errors import InputError, shareable
+from bidsapp.imaging.align import align_sequences
 from bidsapp.imaging.image import Image
 from bidsapp.imaging.nifti import read_grid, read_image, read_scan
 from bidsapp.imaging.resample import resample, resample_labels
 from bidsapp.imaging.workers import Workers
-from bidsapp.studies.files import SegmentedExam
 from bidsapp.studies.hotspots import kurtosis, perfusion
 from bidsapp.studies.maps import MapFile, find_series, only_run, read_bvalues, read_directions, read_timing
-from bidsapp.workflows.exam import align_sequences
 
 COMPUTED = kurtosis.MAPS | perfusion.MAPS
 
@@ -62,7 +62,7 @@ def parameter_maps(
         try:
             maps |= {name: made for name, made in job().items() if name in wanted}
         except InputError as error:
-            reasons |= dict.fromkeys(wanted, str(error))
+            reasons |= dict.fromkeys(wanted, shareable(str(error), {"BIDS_DIR": exam.bids_root}))
     return maps, reasons
 
 

@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from bidsapp.dataset.clinical import NO_SESSION
-from bidsapp.dataset.exams import find_sessions, find_subjects
-from bidsapp.dataset.timeline import label_key
+from bidsapp.dataset.names import find_sessions, find_subjects, label_key
 from bidsapp.derivatives.layout import ExamFiles
-from bidsapp.derivatives.marks import read_marks, rejections
+from bidsapp.derivatives.marks import read_marks
 from bidsapp.derivatives.records import read_record
 from bidsapp.errors import InputError
+from bidsapp.labels import NO_SESSION
 from bidsapp.studies.files import StudyFiles, read_result
-from bidsapp.tables.read import Row, column_name, read_table
+from bidsapp.tables.cells import Row
+from bidsapp.tables.read import column_name, read_table
+from bidsapp.tables.words import Vocabulary
 
 LABELS = ("responsive", "progressive")
+IS_PROGRESSIVE = Vocabulary({False: LABELS[0], True: LABELS[1]})
 REGION_SETS = {"hotspot": ("hotspot", "extended_edema"), "plain": ("enhancing", "edema")}
 REGIONS = (*REGION_SETS["plain"], *REGION_SETS["hotspot"])
 FEATURES = {
@@ -92,7 +94,7 @@ def read_labels(path: Path) -> dict[Key, Label]:
         if key in labels:
             raise row.error("participant_id", f"which already has a row for session {ids[1]}")
         time_point = row.number("time_point") if "time_point" in table.columns else 0
-        progressive = row.choice("label", {name: name == LABELS[1] for name in LABELS})
+        progressive = row.choice("label", IS_PROGRESSIVE)
         if progressive is not None and (time_point is None or time_point % 1):
             raise row.error("time_point", "but it must be a whole number of visits")
         labels[key] = Label(*ids, progressive, int(time_point or 0))
@@ -108,13 +110,13 @@ def _exam_tables(root: Path) -> list[Path]:
     paths, marks = [], read_marks(root)
     for subject in find_subjects(root):
         for session in find_sessions(root, subject):
-            exam = ExamFiles(root, subject, session or NO_SESSION)
+            exam = ExamFiles(root, subject, session)
             files, record = StudyFiles(exam, "hotspots"), read_record(exam)
-            if not files.table().exists():
+            if not files.table().exists() or (record and record.error):
                 continue
             if not (record and read_result(files, record)):
                 raise InputError(f"{files.table()} is out of date; run the participant level with --hotspots again")
-            if rejected := rejections(marks, subject, [exam.session_id]):
+            if rejected := marks.rejections(subject, [exam.session_id]):
                 logging.getLogger(__name__).warning("%s %s: %s", subject, *rejected.popitem())
             else:
                 paths.append(files.table())

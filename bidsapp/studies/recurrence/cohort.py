@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold
 
 from bidsapp.derivatives.columns import PARTICIPANT
-from bidsapp.errors import InputError
+from bidsapp.errors import InputError, shareable
 from bidsapp.files import sha256
 from bidsapp.imaging.image import volume_ml
 from bidsapp.imaging.workers import Workers
@@ -82,6 +82,7 @@ class Cohort:
     participant_label: list[str]
     max_residual_ml: float
     nprocs: int
+    column: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Recipe:
 def train(cohort: Cohort, recipe: Recipe, folder: Path) -> None:
     refuse_existing_model(folder)
     folder.mkdir(parents=True, exist_ok=True)  # so that a read-only place fails before the work
-    pairs, excluded = find_pairs(cohort.bids_dir, cohort.output_dir, cohort.participant_label)
+    pairs, excluded = find_pairs(cohort.bids_dir, cohort.output_dir, cohort.participant_label, cohort.column)
     groups = {pair.subject: _group(pair, recipe.split_by) for pair in pairs}
     sequences = list(dict.fromkeys(recipe.sequences)) or _default_sequences(pairs)
     names = feature_names(sequences)
@@ -157,7 +158,7 @@ def evaluate(cohort: Cohort, model_folder: Path, folder: Path) -> None:
     if folder.resolve() == model_folder.resolve():
         raise InputError(f"{folder}: the results would replace the model's own; name another folder")
     model, manifest = read_model(model_folder)
-    pairs, excluded = find_pairs(cohort.bids_dir, cohort.output_dir, cohort.participant_label)
+    pairs, excluded = find_pairs(cohort.bids_dir, cohort.output_dir, cohort.participant_label, cohort.column)
     with closing(Workers(cohort.nprocs)) as workers:
 
         def score(pair: Pair) -> list[dict[str, Any]]:
@@ -211,7 +212,7 @@ def _for_each(
             try:
                 results[pair.subject] = job.result()
             except InputError as error:
-                excluded[pair.subject] = str(error)
+                excluded[pair.subject] = shareable(str(error), {"BIDS_DIR": pair.postop.bids_root})
     finally:
         pool.shutdown(cancel_futures=True)
     return results

@@ -9,6 +9,7 @@ import pydicom
 from pydicom.sr.codedict import codes
 
 from bidsapp import __version__
+from bidsapp.derivatives.finished import segmented_exam
 from bidsapp.derivatives.layout import ExamFiles
 from bidsapp.derivatives.marks import read_marks
 from bidsapp.errors import InputError
@@ -18,7 +19,6 @@ from bidsapp.imaging.nifti import read_image
 from bidsapp.imaging.resample import resample, resample_labels
 from bidsapp.imaging.transforms import RAS_TO_LPS
 from bidsapp.studies.files import StudyFiles, read_result
-from bidsapp.studies.recurrence.pairs import segmented_exam
 
 MIN_CORRELATION = 0.98  # a converter leaves the voxels as they are; a shift of one voxel falls well below this
 FIRST_SERIES_NUMBER = 9001

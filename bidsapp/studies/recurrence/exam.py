@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from bidsapp.derivatives.finished import SegmentedExam
 from bidsapp.errors import require_extra
 from bidsapp.files import sha256
 from bidsapp.imaging.image import volume_ml
 from bidsapp.imaging.workers import Workers
 from bidsapp.inference.model_folder import read_manifest
 from bidsapp.report.study_panels import risk_panels
-from bidsapp.studies.files import SegmentedExam, StudyFiles, write_exam_table, write_study_image
+from bidsapp.studies.files import StudyFiles, write_exam_table, write_study_image
 from bidsapp.studies.maps import content_hashes, find_series
 
 COLUMNS = {

@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from bidsapp.derivatives.finished import SegmentedExam, read_aligned
 from bidsapp.errors import InputError, require_extra
+from bidsapp.imaging.align import align_sequences
 from bidsapp.imaging.image import Image
 from bidsapp.imaging.intensity import brain_preview
 from bidsapp.imaging.nifti import read_image
 from bidsapp.imaging.workers import Workers
 from bidsapp.inference.model_folder import Number
 from bidsapp.labels import SEQUENCES
-from bidsapp.studies.files import SegmentedExam
 from bidsapp.studies.maps import find_series, only_run
 from bidsapp.studies.models import StudyManifest, read_study_model
 from bidsapp.studies.recurrence.features import feature_names, sequences_of, voxel_features
 from bidsapp.studies.recurrence.learners import LEARNERS
 from bidsapp.studies.recurrence.region import Region, Scans, Unsuitable, peritumoral_region, prepare_scans
-from bidsapp.workflows.exam import align_sequences, read_aligned
 
 TASK = "recurrence"
 

@@ -5,8 +5,8 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 
 from bidsapp import __version__
-from bidsapp.derivatives.layout import exclusive
-from bidsapp.derivatives.records import own_uri
+from bidsapp.derivatives.locks import exclusive
+from bidsapp.derivatives.sidecars import own_uri
 from bidsapp.files import fingerprint
 from bidsapp.imaging.deformable import painted_over, register_deformably
 from bidsapp.imaging.image import cropped, points_mm
