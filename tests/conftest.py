@@ -6,6 +6,23 @@ import pytest
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failed_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_skipped((yield))
+
+
+def _failed_if_skipped(report):
+    """Where CI has the real data it has everything, so a skip there is a check that silently did not run."""
+    if report.skipped and os.environ.get("CI") and os.environ.get("GLIOMETRY_TEST_DATA"):
+        report.outcome, report.longrepr = "failed", f"no test may skip in CI: {report.longrepr[-1]}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real test data, from GLIOMETRY_TEST_DATA. CI sets it, and fails if it is not there."""

@@ -57,6 +57,7 @@ def rano_calls(period: Period, readings: Sequence[Reading], scale: Scale, course
     for visit in period.earlier:
         if visit.session_id in own and series.declined(visit):
             series.record(visit, Rano.PD, "clinical decline")
+        own.discard(visit.session_id)
     for reading in readings:
         if reading.visit.session_id in own:
             series.judge(reading)
@@ -224,6 +225,8 @@ class _Series:
 
         if comparison.now.value is None and comparison.baseline and comparison.baseline.measurable:
             return Rano.SD, reason  # the enhancing disease was not seen, so it cannot be said to respond
+        if enhancing is None and nonenhancing == Rano.CR and not _nothing_enhances(comparison.now):
+            return Rano.PR, f"{reason}; not CR, because something enhances"
         if enhancing is None or nonenhancing is None:
             return enhancing or nonenhancing or Rano.SD, reason
         # A mixed tumor: CR of one part gives the other's grade; otherwise the better of the two counts.
@@ -252,7 +255,7 @@ class _Series:
             return None
         if change is None or change.before_ml < NONENHANCING.measurable:
             return None
-        if change.after_ml < NO_ENHANCEMENT_ML and _nothing_enhances(comparison.now):
+        if change.after_ml < NO_ENHANCEMENT_ML:
             return Rano.CR
         if shrank(change.before_ml, change.after_ml, NONENHANCING.partial):
             return Rano.PR

@@ -4,6 +4,7 @@ import json
 import os
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -50,6 +51,8 @@ def test_jobs_get_every_option_and_its_folder(tmp_path, capsys):
         "--rano",
         "2010",
         "--hotspots",
+        "--column",
+        "idh=none",
         "--nprocs",
         "3",
         "--adjust",
@@ -73,3 +76,12 @@ def test_the_boutiques_descriptor_is_current_and_valid():
     )
     result = subprocess.run([Path(sys.executable).with_name("bosh"), "validate", path], capture_output=True, text=True)
     assert result.stdout.strip() == "OK"
+
+
+def test_two_folders_of_one_name_are_two_folders(tmp_path, capsys):
+    add_exam(tmp_path, "sub-01", "ses-1")
+    for reader in ("reader1", "reader2"):
+        shutil.copytree(tmp_path / "masks", tmp_path / reader / "masks")
+    words = [tmp_path / "bids", tmp_path / "out", "-d"]
+    assert main(planned(capsys, *words, tmp_path / "reader1/masks")[0][3:]) == 0
+    assert [len(planned(capsys, *words, tmp_path / reader / "masks")) for reader in ("reader1", "reader2")] == [1, 2]
