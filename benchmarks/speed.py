@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [--data DIR] [--device cuda] [PART ...]
 
-Parts: exam, large, cohort, startup, tables, group. Without --data (the test data folder), exams are simulated.
+Parts: exam, large, cohort, startup, tables, dry_run, group. Without --data (the test data folder), exams are simulated.
 """
 
 import argparse
@@ -162,6 +162,17 @@ def tables(work, options):
         )
 
 
+def dry_run(work, options):
+    sessions = measurement_cohort(work / "bids", work / "tables", 600)
+    made = simulate_exam([], np.random.default_rng(0))
+    first = data_set(work / "first", [(("sub-0", "ses-0"), made.images)]) / "sub-0/ses-0/anat"
+    for folder in (work / "bids").glob("sub-*/ses-*"):
+        (folder / "anat").mkdir()
+        for path in first.iterdir():
+            os.link(path, folder / "anat" / path.name.replace("sub-0_ses-0", f"{folder.parent.name}_{folder.name}"))
+    show(f"participant --dry-run, {sessions} sessions", timed(work / "bids", work / "out", "participant", "--dry-run"))
+
+
 def group(work, options):
     for subjects in (600, 6000):
         sessions = measurement_cohort(work / "bids", work / "out", subjects)
@@ -171,7 +182,7 @@ def group(work, options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (exam, large, cohort, startup, tables, group)}
+    parts = {part.__name__: part for part in (exam, large, cohort, startup, tables, dry_run, group)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--data", type=Path)

@@ -3,6 +3,7 @@
 DATA is the test data folder. Parts: masks, registration, rescans, blurred_rescans, diameters, lumiere, rhuh.
 """
 
+import itertools
 import sys
 import tempfile
 import time
@@ -130,13 +131,17 @@ def lumiere(data, work):
     visits = read(data / "tables/lumiere_visits.tsv")
     visits.drop(columns="rating").to_csv(work / "blind.tsv", sep="\t", index=False)
     rated = visits["rating"].isin(["CR", "PR", "SD", "PD"]) & visits["enhancing_ml"].notna()
-    for version in ("2010", "2.0"):
-        run("respond", work / "blind.tsv", work / "calls.tsv", "--rano", version)
+    # Its days count from the week of surgery.
+    visits.drop(columns="rating").assign(rt_end_day=70).to_csv(work / "assumed_rt.tsv", sep="\t", index=False)
+    for version, table in itertools.product(("2010", "2.0"), ("assumed_rt", "blind")):
+        run("respond", work / f"{table}.tsv", work / "calls.tsv", "--rano", version)
         calls = read(work / "calls.tsv")[rated]
         expert, ours = visits["rating"][rated] == "PD", calls["rano_volume"].fillna("").str.endswith("PD")
         result = classification(expert.tolist(), ours.tolist())
         print(
-            f"RANO {version}: n", rated.sum(), {name: round(result[name], 3) for name in ("kappa", "balanced_accuracy")}
+            f"RANO {version}, {table}: n",
+            rated.sum(),
+            {name: round(result[name], 3) for name in ("kappa", "balanced_accuracy")},
         )
         print("  expert (not PD, PD) down, ours across:", result["confusion"].tolist())
     missed = calls[expert & ~ours].join(visits["enhancing_ml"])
@@ -170,7 +175,7 @@ def rhuh(data, work):
         table.assign(session_id=session, day=day, enhancing_ml=table[name])
         for session, day, name in (("preop", 0, "preop_enhancing_ml"), ("postop", 2, "residual_enhancing_ml"))
     ]
-    pd.concat(visits).to_csv(work / "visits.tsv", sep="\t", index=False)
+    pd.concat(visits).rename(columns={"event": "os_event"}).to_csv(work / "visits.tsv", sep="\t", index=False)
     run("respond", work / "visits.tsv", work / "calls.tsv")
     ours = read(work / "calls.tsv")["resected_percent"][len(table) :].to_numpy()
     print(

@@ -11,6 +11,7 @@ from bidsapp.measure.volumes import Volumes
 from bidsapp.response.change import AREA, VOLUME, Scale
 from bidsapp.response.records import Patient, Rano, Timepoint
 from bidsapp.response.rows import ResponseRow
+from bidsapp.response.surgeries import MARKED_POSTOP_DAYS
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 900, 200, 60, 40, 34, 38
 
@@ -34,7 +35,10 @@ def timeline_charts(patient: Patient, rows: Sequence[ResponseRow], burden: Seque
     known = {"surgery": patient.surgery_day, "end of radiotherapy": patient.rt_end_day}
     events = [(name, day) for name, day in known.items() if dated and day is not None]
     operated = [row for row in rows if row.timepoint == Timepoint.POSTOP and row.session_id in times]
-    events += [("post-operative", times[row.session_id]) for row in operated[patient.surgery_day is not None :]]
+    surgery_day = patient.surgery_day if dated else None
+    if operated and surgery_day is not None and times[operated[0].session_id] - surgery_day <= MARKED_POSTOP_DAYS:
+        operated = operated[1:]  # that surgery is drawn already
+    events += [("post-operative", times[row.session_id]) for row in operated]
     span = [*times.values(), *(day for _, day in events)]
     first, last = min(span), max(max(span), min(span) + 1)
 

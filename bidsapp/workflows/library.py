@@ -112,7 +112,7 @@ def measure_mask(tumor: Any, labels: str | Mapping[int, str] | None) -> Measurem
     )
     tracks = track_lesions({NO_SESSION: [finding.points_mm for finding in found.lesions]})[NO_SESSION]
     rows = [lesion_row("", NO_SESSION, finding, track) for finding, track in zip(found.lesions, tracks)]
-    lesions = _frame(rows, LesionRow, omit=("participant_id",))
+    lesions = _frame(rows, LesionRow, omit=("participant_id", "session_id"))
     return Measurement(vars(found.volumes), lesions, {"spd_mm2": found.spd_mm2, **vars(found.flair)})
 
 

@@ -45,7 +45,8 @@ def test_a_script_without_a_main_guard_prints_nothing_and_gets_the_commands_mask
     (burden,) = read_tsv(tmp_path / "out/sub-01/sub-01_desc-burden_measures.tsv")
     assert {name: format_cell(value) for name, value in found.volumes.items()}.items() <= burden.items()
     assert found.volumes["enhancing_ml"] > 3 and found.volumes["whole_ml"] is None  # there is no FLAIR
-    assert as_written(found.lesions) == read_tsv(tmp_path / "out/sub-01/sub-01_desc-lesions_measures.tsv")
+    lesions = found.lesions.assign(session_id="ses-preop")
+    assert as_written(lesions) == read_tsv(tmp_path / "out/sub-01/sub-01_desc-lesions_measures.tsv")
 
 
 def test_respond_gives_the_commands_tables_from_a_frame_or_a_file(tmp_path):

@@ -13,6 +13,7 @@ from scipy import ndimage
 pytest.importorskip("numba")
 
 from benchmarks.radiomics_speed import disagreeing, peer_features, peer_images, real_crop
+from bidsapp.demo.phantom import Tumor, simulate_exam
 from bidsapp.imaging.nifti import read_image
 from bidsapp.studies.recurrence import features, filters
 from bidsapp.studies.recurrence.features import (
@@ -60,10 +61,18 @@ def test_ibsi_phantom_to_the_three_published_digits(data, family, extent):
     assert [float(f"{value:.3g}") for value in found] == expected
 
 
-@pytest.fixture(scope="module")
-def peer(data):
+def phantom_crop():
+    """The FLAIR of a simulated head, across the edge of its tumor."""
+    flair = simulate_exam([Tumor((27, -44, 27), 12, 22)], np.random.default_rng(0)).images["flair"]
+    center = np.linalg.solve(flair.affine, [27, -44 + 14, 27, 1])[:3].round().astype(int)
+    box = tuple(slice(middle - 20, middle + 20) for middle in center)
+    return flair.data[box].astype(np.float32), np.pad(np.ones((8, 8, 8), bool), 16)
+
+
+@pytest.fixture(scope="module", params=["phantom", "real"])
+def peer(request):
     pytest.importorskip("radiomics")
-    scan, mask = real_crop(data, 10)
+    scan, mask = real_crop(request.getfixturevalue("data"), 10) if request.param == "real" else phantom_crop()
     # Holes and ragged edges, where windows are partly outside the mask.
     mask &= np.random.default_rng(0).random(mask.shape) < 0.8
     images = peer_images(scan, mask)

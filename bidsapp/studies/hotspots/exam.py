@@ -120,4 +120,5 @@ def _account(rows: Sequence[Mapping[str, Any]], name: str) -> str:
     notes = [f"No features of {', '.join(names)}: {reason}." for reason, names in lacking.items()]
     for note in notes:
         logger.warning("%s: %s", name, note)
-    return " ".join([f" Features of {', '.join(known)}." * bool(known), *notes])
+    features = f" Features of {', '.join(known)}." if known else ""
+    return " ".join([features, *notes])
