@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 from bidsapp.dataset.days import EVENT_DATES
@@ -52,7 +53,18 @@ class ClinicalTables:
 
     def facts(self, subject: str) -> Row | None:
         """The subject's row of participants.tsv."""
-        return _row_for(self.participants, "participant_id", subject)
+        row = _row_for(self.participants, "participant_id", subject)
+        if row is None and self.participants:
+            if near := self._rows_without_folders.get(_letters_and_digits(subject)):
+                raise near.error("participant_id", f"which looks like {subject}; spell it as that folder does")
+            logger.warning("%s has no row in the participants table", subject)
+        return row
+
+    @cached_property
+    def _rows_without_folders(self) -> dict[str, Row]:
+        imaged = set(map(label_key, folders(self.root, "sub-")))
+        rows = [rows[0] for key, rows in self.participants.items() if key not in imaged]
+        return {_letters_and_digits(row.cells["participant_id"]): row for row in rows}
 
     def patient(self, subject: str) -> Patient:
         """Sessions that a table lists without images are visits too: one may mark a surgery."""
@@ -97,6 +109,11 @@ class ClinicalTables:
         path = find_table(session_folder(self.root, subject, session_id) / stem)
         rows = read_table(path, ["filename"]).rows if path else []
         return min(filter(None, (row.date("acq_time") for row in rows)), default=None)
+
+
+def _letters_and_digits(label: str) -> str:
+    """The same for sub-P01, P-01 and sub_P01."""
+    return label_key(re.sub(r"[\W_]", "", label).lower().removeprefix("sub"))
 
 
 def _rows_by_id(table: Table, column: str) -> RowsById:

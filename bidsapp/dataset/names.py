@@ -109,7 +109,7 @@ def inherited(root: Path, path: Path, extensions: str | tuple[str, ...]) -> list
     found = []
     for relative in reversed(path.relative_to(root).parents):
         folder = root / relative
-        names = [name for name in _sidecars(folder, folder.stat().st_mtime_ns) if name.endswith(extensions)]
+        names = [name for name in _sidecars(folder, folder.stat().st_mtime_ns) if name.lower().endswith(extensions)]
         applying = [
             name for name in names if _name_parts(name)[-1] == parts[-1] and set(_name_parts(name)) <= set(parts)
         ]

@@ -143,7 +143,8 @@ def _unmerged(root: Path, log: Sequence[Entry]) -> list[Entry]:
 
 
 def _review_files(root: Path) -> Iterator[tuple[Path, list[Row]]]:
-    paths = [root / name for name in listing(root) if name.startswith("review") and name.endswith(SUFFIXES)]
+    names = [name for name in listing(root) if name.lower().startswith("review")]
+    paths = [root / name for name in names if name.lower().endswith(SUFFIXES)]
     for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns):
         try:
             yield path, read_table(path, ["participant_id", "session_id", "review"]).rows

@@ -34,9 +34,9 @@ def column_name(text: str) -> str:
 
 
 def find_table(stem: Path) -> Path | None:
-    """The table of this name, as TSV, CSV or Excel."""
-    candidates = [stem.with_name(stem.name + suffix) for suffix in SUFFIXES]
-    paths = [path for path in candidates if path.exists() or path.is_symlink()]
+    """The table of this name, as TSV, CSV or Excel, in any letter case."""
+    names = {f"{stem.name}{suffix}".lower() for suffix in SUFFIXES}
+    paths = sorted(path for path in stem.parent.glob("*.*") if path.name.lower() in names)
     if len(paths) > 1:
         raise InputError(f"{paths[0]} and {paths[1].name} both exist, and only one can count; move the other away")
     return paths[0] if paths else None

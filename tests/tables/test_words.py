@@ -150,7 +150,7 @@ def test_a_patients_facts_count_in_the_sessions_table_too(tmp_path):
 
 def test_two_tables_of_one_name_are_refused(tmp_path):
     (tmp_path / "participants.csv").write_text("participant_id\n01\n")
-    with pytest.raises(InputError, match=r"participants\.tsv and participants\.csv both exist"):
+    with pytest.raises(InputError, match=r"participants\.csv and participants\.tsv both exist"):
         bids(tmp_path, DAYS, NOBODY)
 
 
@@ -197,3 +197,17 @@ def test_a_workbooks_merged_cells_errors_and_second_sheet(tmp_path, capsys):
     book.save(path)
     responded(path, 65)
     assert "'Sheet' and 'More' both have participant_id" in capsys.readouterr().err
+
+
+def test_a_table_counts_in_any_letter_case(tmp_path):
+    (tmp_path / "sub-01/anat").mkdir(parents=True)
+    write_text_table(tmp_path / "Participants.TSV", "participant_id idh", "sub-01 mutant")
+    assert ClinicalTables(tmp_path).patient("sub-01").idh_mutant
+
+
+@pytest.mark.parametrize("cell", ["P-01", "sub_P01", "**sub-P01**"])
+def test_an_id_that_nearly_matches_a_folder_is_refused(tmp_path, cell):
+    (tmp_path / "sub-P01/anat").mkdir(parents=True)
+    write_text_table(tmp_path / "participants.tsv", "participant_id idh", f"{cell} mutant")
+    with pytest.raises(InputError, match=r"line 2.*looks like sub-P01"):
+        ClinicalTables(tmp_path).patient("sub-P01")

@@ -204,7 +204,9 @@ def test_one_bad_session_is_recorded_while_the_rest_go_on(root, capsys):
     assert "Traceback" not in capsys.readouterr().err
     assert run(*arguments(root, "group")) == 1
     reasons = [row["reason"] for row in read_tsv(root / "out/group/excluded.tsv") if row["analysis"] == "all"]
-    assert [scan.name in reasons[0], "day is 'soon'" in reasons[1], reasons[2]] == [True, True, "no post-contrast T1"]
+    assert len(reasons) == 2 and scan.name in reasons[0] and "day is 'soon'" in reasons[1]
+    last = read_tsv(root / "out/group/burden.tsv")[-1]
+    assert (last["participant_id"], last["enhancing_ml"], last["reason"]) == ("sub-03", "n/a", "no post-contrast T1")
 
     scan.write_bytes(whole)
     assert run(*arguments(root), "--participant-label", "01") == 0
