@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Annotated
 
 import numpy as np
+from scipy import ndimage
 
 from bidsapp.imaging.image import Image, bounding_box
 from bidsapp.imaging.morphology import distance_mm
@@ -37,7 +38,7 @@ class QualityMeasures:
     ] = None
     contrast_gain: Annotated[float | None, "vessel_contrast over the same ratio on the pre-contrast T1."] = None
     enhancing_brightness: Annotated[
-        float | None, "The enhancing label's median over the brain's, on the post-contrast T1."
+        float | None, "The enhancing label's median over that of 3 mm around it, on the post-contrast T1."
     ] = None
     tissue_contrast: Annotated[
         float | None, "The brain's 10th to 90th percentile over its median, in the flattest sequence; CT is flat."
@@ -79,7 +80,7 @@ CHECKS = (
     Check("flair_fluid", 0.6, 1.1, 1.2, "fluid is bright on the FLAIR: it may be a T2 (ratio {:.2f})"),
     Check("vessel_contrast", 1.8, 1.4, 1.4, "the post-contrast T1 shows no enhancing vessels (ratio {:.2f})"),
     Check("contrast_gain", 1.4, 1.05, 1.05, "the post-contrast T1 enhances no more than the T1 (ratio {:.2f})"),
-    Check("enhancing_brightness", 1.25, 1.05, 0.98, "the enhancing label is not bright on the scan (ratio {:.2f})"),
+    Check("enhancing_brightness", 1.3, 1.08, 1.03, "the enhancing label is not bright on the scan (ratio {:.2f})"),
     Check("tissue_contrast", 0.2, 0.1, 0.08, "the brain is too uniform for MRI: it may be a CT (spread {:.2f})"),
     Check("skull_brightness", 1.3, 1.8, 2, "the skull is bright: it may be a CT (ratio {:.1f})"),
 )
@@ -142,6 +143,14 @@ def modality_measures(images: Mapping[str, np.ndarray], brain: np.ndarray, spaci
     return {name: float(value) for name, value in found.items() if value is not None and np.isfinite(value)}
 
 
+def _over_surroundings(image: np.ndarray, region: np.ndarray, brain: np.ndarray) -> float:
+    """Not over the whole brain, since plain white matter is up to a fifth brighter than that."""
+    box = tuple(slice(max(side.start - 3, 0), side.stop + 3) for side in ndimage.find_objects(region.view(np.uint8))[0])
+    around = ndimage.maximum_filter(region[box], 7) & ~region[box] & brain[box]
+    level = np.median(image[box][around]) if around.any() else 0
+    return float(np.median(image[region]) / level) if level > 0 else np.nan
+
+
 def sequence_measures(
     images: Mapping[str, np.ndarray], brain: np.ndarray, labels: np.ndarray, spacing_mm: np.ndarray
 ) -> dict[str, float]:
@@ -171,10 +180,9 @@ def sequence_measures(
         # White matter fills the depth of the brain, and is brighter than the rim only with T1 weighting.
         measures["t1c_rim"] = np.median(values["t1c"][common & (depth_mm <= 6)]) / np.median(values["t1c"][deep])
         measures["vessel_contrast"] = tail("t1c")
-        if (enhancing := images["t1c"][labels == ENHANCING]).size * np.prod(spacing_mm) / 1000 >= SMALLEST_JUDGED_ML:
-            measures["enhancing_brightness"] = np.median(enhancing) / np.median(
-                images["t1c"][half][brain[half]][common]
-            )
+        enhancing = (labels == ENHANCING) & brain
+        if enhancing.sum() * np.prod(spacing_mm) / 1000 >= SMALLEST_JUDGED_ML:
+            measures["enhancing_brightness"] = _over_surroundings(images["t1c"], enhancing, brain)
         if "t1" in values:
             measures["contrast_gain"] = tail("t1c") / tail("t1")
     return {name: round(float(value), 4) for name, value in measures.items() if np.isfinite(value)}

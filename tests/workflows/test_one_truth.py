@@ -318,7 +318,7 @@ def test_a_supplied_mask_is_measured_without_contrast(tmp_path):
 def test_a_dry_run_shows_what_was_understood_and_writes_nothing(root, capsys):
     add_exam(root, "sub-02", "ses-1", sequences=["t1c", "flair"])
     flair = next(root.glob("bids/sub-02/ses-1/anat/*FLAIR*"))
-    flair.write_bytes(flair.read_bytes()[:2000])  # only the header is left
+    flair.write_bytes(flair.read_bytes()[:20_000])  # its voxels are cut short
     shutil.copy(flair, flair.with_name("sub-02_ses-1_SWI.nii.gz"))
     (root / "bids/participants.csv").write_text("participant_id,RT end,Site\n01,80,x\n")
     assert run(*arguments(root, out="new"), "--dry-run", "--mask-labels", "brats2023") == 0
