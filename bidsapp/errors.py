@@ -1,5 +1,6 @@
 """Faults, and how they reach the user."""
 
+import errno
 import importlib.util
 import logging
 import re
@@ -18,7 +19,12 @@ def require_extra(extra: str, *modules: str) -> None:
 
 
 def report_failure(name: str, error: Exception) -> str:
-    """Log a failure, with its traceback only if it is this program's own fault, and return its cause."""
+    """Log a failure, with its traceback only if it is this program's own fault, and return its cause.
+
+    A full disk would fail all that follows, so it is raised again and ends the run.
+    """
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        raise error
     own_fault = False
     if isinstance(error, BrokenExecutor):
         cause = "a worker process died, perhaps for lack of memory; run again"

@@ -70,15 +70,29 @@ def timeline_charts(patient: Patient, rows: Sequence[ResponseRow], burden: Seque
     return [chart | axis for chart in charts if chart["points"]]
 
 
+def thresholds(series: Sequence[Point], scale: Scale) -> list[tuple[str, str, float]]:
+    """Each is a call, a session, and the value that gives it there."""
+    values = {point.row.session_id: point.value for point in series if point.value is not None}
+    limits, preliminary = [], None
+    for point in series:
+        name = point.row.session_id
+        if point.nadir_session in values:
+            # A repeat scan is held against the preliminary PD that it is to confirm.
+            reference = values[preliminary or point.nadir_session]
+            limits.append(("PD", name, max(reference * (1 + scale.progression / 100), scale.measurable)))
+            if (baseline := values.get(point.row.baseline_session or "", 0)) >= scale.measurable:
+                limits.append(("PR", name, baseline * (1 + scale.partial / 100)))
+        if point.call == Rano.PRELIMINARY_PD and name in values:
+            preliminary = preliminary or name
+        elif point.call not in (None, Rano.PRELIMINARY_PD):
+            preliminary = None
+    return limits
+
+
 def _chart(series: Sequence[Point], x: Mapping[str, float], title: str, scale: Scale, color: str) -> dict[str, Any]:
     values = {point.row.session_id: point.value for point in series if point.value is not None}
     nadirs = {point.row.session_id: point.nadir_session for point in series if point.nadir_session in values}
-    limits = []
-    for point in series:
-        if nadir := nadirs.get(name := point.row.session_id):
-            limits.append(("PD", name, max(values[nadir] * (1 + scale.progression / 100), scale.measurable)))
-            if (baseline := values.get(point.row.baseline_session or "", 0)) >= scale.measurable:
-                limits.append(("PR", name, baseline * (1 + scale.partial / 100)))
+    limits = thresholds(series, scale)
     top = max([*values.values(), *(value for *_, value in limits), 1])
 
     def y(value: float) -> float:

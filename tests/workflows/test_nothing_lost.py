@@ -84,7 +84,11 @@ def test_a_dead_worker_fails_its_session_alone(tmp_path, monkeypatch, capsys):
     for session in ("ses-1", "ses-2"):
         add_exam(tmp_path, "sub-01", session, sequences=["t1c", "t2"])
     submit, deaths = Workers.submit, [(os._exit, 1)]
-    monkeypatch.setattr(Workers, "submit", lambda self, *job: submit(self, *(deaths.pop() if deaths else job)))
+
+    def dying_once(self, *job, **options):
+        return submit(self, *deaths.pop()) if deaths else submit(self, *job, **options)
+
+    monkeypatch.setattr(Workers, "submit", dying_once)
     assert run(*arguments(tmp_path), "--nprocs", 1) == 1
     assert "a worker process died" in capsys.readouterr().err
     table = tmp_path / "out/sub-01/sub-01_desc-burden_measures.tsv"
