@@ -1,0 +1,1 @@
+"""DICOM and loose image files -> a BIDS data set."""
