@@ -34,7 +34,7 @@ NOT_ANATOMY = {
         r"maps?", r"mapping", r"r? ?cb[vf]", r"rel ?(cb[vf]|mtt)", "mtt", "ttp", "tmax", "ktrans", r"(col ?)?fa", "e ?adc",
         r"exp(onential)?", r"aniso\w*", "tensor", "phase", "pha", "rho", r"relax\w*", r"inv ?[12]",
     ),
-    "diffusion": _terms(r"\w*diff\w*", r"\w?dwi?", r"\w?dti\w*", "dki", r"trace\w*", "resolve", r"b ?\d{3,4}", "hardi"),
+    "diffusion": _terms(r"\w*diff\w*", r"\w*dwi\w*", r"\w?dw", r"\w?dti\w*", "dki", r"trace\w*", "resolve", r"b ?\d{3,4}", "hardi"),
     "T2* or susceptibility": _terms(
         "t2 star", r"\w?swi\w*", r"e?swan", r"suscept\w*", r"hemo\w*", r"haem\w*", "heme", "blood", r"ven ?bold", "medic",
         "merge", "mpgr",
@@ -47,7 +47,7 @@ NOT_ANATOMY = {
     "another weighting": _terms("stir", "dir", "ciss", r"fiesta\w*", r"tru[ef]+i\w*", "b ?ffe", "fgatir"),
     "not the brain": _terms(r"\w?spine", r"cervical", "thoracic", "lumbar", "neck", "[hbl]ws", "abdomen", "pelvis"),
 }  # fmt: skip
-ADC = _terms(r"\w?adc", r"apparent diff\w*", "(average|avg) dc", "avdc")
+ADC = _terms(r"\w*(?<!e)adc", r"apparent diff\w*", "(average|avg) dc", "avdc")
 EXPONENTIAL = _terms("eadc", r"exp(onential)?")
 DSC = _terms("dsc", r"\w*perf\w*", "pwi", "presto")
 T1_TECHNIQUES = _terms(
@@ -57,7 +57,10 @@ T1, T2 = _terms("t1"), _terms("t2")
 FLAIR = _terms(r"\w*flair\w*", r"dark ?fluid", "da ?fl", "tirm", r"spc ?ir", "flr", r"fluid att\w*", "long tr")
 GRADIENT_ECHO = _terms("gre", "ffe", r"grad\w*", r"fl ?2 ?d", "flash", "ge", "epi", r"ep ?2 ?d")
 PROTON_DENSITY = _terms(r"pdw?", r"proton\w*", "dp")
-DUAL_ECHO = _terms("dual", "double echo", "de")
+NAVIGATION = _terms(
+    r"\w*stealth\w*", r"brain ?lab\w*", r"\w*neuronav\w*", r"nav(i|igation)?", r"stereo\w*", r"gamma\w*", "srs",
+    r"fiducial\w*", "planning", "wand",
+)  # fmt: skip
 
 # "With and without" names the whole protocol, and "post-op" the surgery.
 NO_EVIDENCE = _terms(
@@ -72,7 +75,9 @@ BEFORE = _terms(
     rf"(pre|non?|without|wo|w o|sans|sin|senza|ohne|sem|zonder) ?(c|{AGENT})", "pre", "prae", r"nati(v|ve|f)", "wo",
     "w o", "without", "plain", "(un|non ?)enhanced", "nc",
 )  # fmt: skip
-AFTER = _terms(rf"(post ?)?{AGENT}", "post ?c?", "pg", "c", "with", "enhanced", r"delay\w*", "(t1|se|fs) plus", "plus$")
+AFTER = _terms(
+    rf"(post ?)?{AGENT}", "post ?c?", "pg", "c", "with$", "w$", "enhanced", r"delay\w*", "(t1|se|fs) plus", "plus$"
+)
 
 
 def normalized(description: str) -> str:
@@ -82,7 +87,8 @@ def normalized(description: str) -> str:
     text = re.sub(r"(?<![a-z])c-(?![a-z0-9])|(?<= )-c\b", " pre ", text)
     # Not the end of a word such as "test1" or "post2".
     text = re.sub(r"(?<!pos)(?<!tes)(?<!scou)t([12])(?!\d(?!d))(wi?(?!o|ith)|_?weighted)?", r" t\1 ", text)
-    text = re.sub(r"(flair|spgr|rage|bravo|post|[23]d\b)", r" \1 ", text.replace("+", " plus "))
+    text = re.sub(r"flair|spgr|bravo|mprage|post(?!er)|[23]d(?![a-eg-z])", r" \g<0> ", text.replace("+", " plus "))
+    text = re.sub(r"\b(ax|axial|cor|sag|tra|se|fs)(c|gd|gad|km|pre)\b", r"\1 \2", text)
     return " ".join(re.sub(r"[^a-z0-9]", " ", text).split())
 
 
@@ -122,6 +128,10 @@ def described_contrast(description: str) -> Contrast | None:
     if BEFORE.search(text):
         return Contrast.BEFORE
     return Contrast.AFTER if AFTER.search(text) else None
+
+
+def for_navigation(description: str) -> bool:
+    return bool(NAVIGATION.search(normalized(description)))
 
 
 def _said(kind: Kind, word: re.Match[str]) -> Verdict:

@@ -3,21 +3,19 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from bidsapp.ingest.descriptions import Contrast, described_contrast, described_kind, normalized
+from bidsapp.ingest.contrast import with_contrast
+from bidsapp.ingest.descriptions import Contrast, described_contrast, described_kind
 from bidsapp.ingest.parameters import timed_kind, typed_kind
 from bidsapp.ingest.records import Acquisition, Kind, Verdict
-
-EITHER_T1 = (Kind.T1, Kind.T1C)
 
 
 def name_study(acquisitions: Sequence[Acquisition]) -> list[Verdict]:
     """A verdict for each series, in the order given."""
-    verdicts = [_weighting(acquisition) for acquisition in acquisitions]
     order = _scan_order(acquisitions)
-    ordered = [(acquisitions[index], verdicts[index]) for index in order or range(len(acquisitions))]
-    named = _with_contrast(ordered, in_order=order is not None)
-    by_index = dict(zip(order or range(len(acquisitions)), named))
-    return [by_index[index] for index in range(len(acquisitions))]
+    indices = order or range(len(acquisitions))
+    study = [acquisitions[index] for index in indices]
+    verdicts = dict(zip(indices, with_contrast(study, [_weighting(one) for one in study], in_order=bool(order))))
+    return [verdicts[index] for index in range(len(acquisitions))]
 
 
 def _weighting(acquisition: Acquisition) -> Verdict:
@@ -26,6 +24,8 @@ def _weighting(acquisition: Acquisition) -> Verdict:
     # Some makers type an ADC map only as diffusion.
     if typed and not (described and described.kind is Kind.ADC and typed.reason.startswith("diffusion")):
         return typed
+    if described is None and timed is None and described_contrast(acquisition.description) is Contrast.AFTER:
+        return Verdict(Kind.T1, "no other weighting is named")
     if described is None:
         return timed or Verdict(Kind.UNSURE, "neither its description nor its timing says what it is")
     if timed is None or described.kind in (Kind.OTHER, Kind.ADC, Kind.DSC) or described.kind in timed.candidates:
@@ -51,31 +51,3 @@ def _scan_order(acquisitions: Sequence[Acquisition]) -> list[int] | None:
     if len(set(numbers) - {None}) > 1:
         return sorted(indices, key=lambda index: (numbers[index] is None, numbers[index] or 0))
     return None
-
-
-def _with_contrast(study: Sequence[tuple[Acquisition, Verdict]], *, in_order: bool) -> list[Verdict]:
-    """Once the agent is in, it stays: every T1 after a sign of the injection has contrast."""
-    words = [described_contrast(acquisition.description) for acquisition, _ in study]
-    injected = [
-        index
-        for index, (acquisition, verdict) in enumerate(study)
-        if words[index] is Contrast.AFTER
-        or verdict.kind is Kind.DSC
-        or (acquisition.contrast_agent and words[index] is None)
-    ]
-    first = min(injected, default=len(study))
-    verdicts, seen = [], set()
-    for index, (acquisition, verdict) in enumerate(study):
-        if verdict.kind is Kind.UNSURE and not verdict.candidates and words[index] is Contrast.AFTER:
-            verdict = Verdict(Kind.T1C, "described as after contrast, which is said of a T1")
-        elif verdict.kind is Kind.T1:
-            text = normalized(acquisition.description)
-            if words[index] is Contrast.AFTER:
-                verdict = Verdict(Kind.T1C, verdict.reason)
-            elif words[index] is None and index >= first:
-                verdict = Verdict(Kind.T1C, verdict.reason)
-            elif words[index] is None and not injected and text in seen:
-                verdict = Verdict(Kind.UNSURE, verdict.reason, EITHER_T1)
-            seen.add(text)
-        verdicts.append(verdict)
-    return verdicts
