@@ -13,6 +13,8 @@ from bidsapp.progress import start_logging
 DESCRIPTION = "Glioma MRI in BIDS -> masks, measurements, response, QC reports and survival tables. Research use only."
 COMMANDS = {
     "demo": "write a small simulated cohort, and run both levels on it",
+    "import": "DICOM or loose image files, and a clinical sheet -> a BIDS data set",
+    "export": "write an exam's tumor mask as a DICOM segmentation",
     "respond": "response calls from measurements made elsewhere",
     "survival": "Kaplan-Meier, log-rank and Cox on any table",
     "models": "list, fetch and import model folders",

@@ -31,8 +31,11 @@ def with_contrast(study: Sequence[Acquisition], verdicts: Sequence[Verdict], *, 
 
 def _signs(study: Sequence[Acquisition], verdicts: Sequence[Verdict]) -> Signs:
     places = range(len(study))
-    said = [described_contrast(one.description) for one in study]
-    t1s = [index for index in places if verdicts[index].kind is Kind.T1]
+    t1s = [index for index in places if verdicts[index].kind in EITHER]
+    said = [
+        Contrast.AFTER if verdict.kind is Kind.T1C else described_contrast(acquisition.description)
+        for acquisition, verdict in zip(study, verdicts)
+    ]
     tagged = [index for index in places if study[index].contrast_agent]
     if len(tagged) == len(study) or any(said[index] is Contrast.BEFORE for index in tagged):
         tagged = []
@@ -88,8 +91,8 @@ def _by_habit(signs: Signs, index: int) -> Verdict:
         return Verdict(Kind.UNSURE, "the whole study names a contrast agent", EITHER)
     if _repeats(signs, index) or any(signs.said[other] is Contrast.BEFORE for other in signs.t1s):
         return Verdict(Kind.UNSURE, "it may be the repeat after contrast", EITHER)
-    lone_volume = len(signs.t1s) == len(signs.study) == 1 and "3d" in normalized(acquisition.description).split()
-    if lone_volume or for_navigation(acquisition.description):
+    volume = acquisition.volume or "3d" in normalized(acquisition.description).split()
+    if (volume and len(signs.study) == 1) or for_navigation(acquisition.description):
         return Verdict(Kind.UNSURE, "a scan for navigation mostly has contrast, but nothing says so", EITHER)
     return Verdict(Kind.T1, "nothing in the study speaks of contrast", EITHER)
 

@@ -5,17 +5,19 @@ from datetime import datetime
 
 from bidsapp.ingest.contrast import with_contrast
 from bidsapp.ingest.descriptions import Contrast, described_contrast, described_kind
-from bidsapp.ingest.parameters import timed_kind, typed_kind
+from bidsapp.ingest.parameters import MIN_DSC_IMAGES, timed_kind, typed_kind
 from bidsapp.ingest.records import Acquisition, Kind, Verdict
 
 
-def name_study(acquisitions: Sequence[Acquisition]) -> list[Verdict]:
-    """A verdict for each series, in the order given."""
+def name_study(acquisitions: Sequence[Acquisition], given: Sequence[Verdict | None] = ()) -> list[Verdict]:
+    """A verdict for each series, in the order given. A `given` one stands, and helps to name the others."""
+    given = given or [None] * len(acquisitions)
     order = _scan_order(acquisitions)
     indices = order or range(len(acquisitions))
     study = [acquisitions[index] for index in indices]
-    verdicts = dict(zip(indices, with_contrast(study, [_weighting(one) for one in study], in_order=bool(order))))
-    return [verdicts[index] for index in range(len(acquisitions))]
+    weightings = [given[index] or _weighting(acquisitions[index]) for index in indices]
+    verdicts = dict(zip(indices, with_contrast(study, weightings, in_order=bool(order))))
+    return [given[index] or verdicts[index] for index in range(len(acquisitions))]
 
 
 def _weighting(acquisition: Acquisition) -> Verdict:
@@ -26,6 +28,8 @@ def _weighting(acquisition: Acquisition) -> Verdict:
         return typed
     if described is None and timed is None and described_contrast(acquisition.description) is Contrast.AFTER:
         return Verdict(Kind.T1, "no other weighting is named")
+    if described and described.kind is Kind.DSC and (acquisition.images or MIN_DSC_IMAGES) < MIN_DSC_IMAGES:
+        return Verdict(Kind.OTHER, "a perfusion map: it has too few images for a time series")
     if described is None:
         return timed or Verdict(Kind.UNSURE, "neither its description nor its timing says what it is")
     if timed is None or described.kind in (Kind.OTHER, Kind.ADC, Kind.DSC) or described.kind in timed.candidates:

@@ -1,9 +1,11 @@
 """What is known of a scan before it is imported."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
+
+from bidsapp.files import fingerprint
 
 
 class Kind(StrEnum):
@@ -24,6 +26,15 @@ class Kind(StrEnum):
         return self not in (Kind.OTHER, Kind.UNSURE)
 
 
+class Placement(StrEnum):
+    """What says whose scan it is."""
+
+    HEADER = "header"
+    LAYOUT = "layout"
+    PATTERN = "pattern"
+    FOLDER = "folder"
+
+
 @dataclass(frozen=True)
 class Verdict:
     kind: Kind
@@ -41,7 +52,7 @@ class Acquisition:
     body_part: str = ""
     image_type: frozenset[str] = frozenset()
     technique: frozenset[str] = frozenset()  # DICOM's ScanningSequence and SequenceVariant: SE, GR, EP, IR, MP, TOF
-    sequence_name: str = ""
+    volume: bool = False  # a 3D acquisition
     repetition_ms: float | None = None
     echo_ms: float | None = None  # the longest of the series
     inversion_ms: float | None = None
@@ -53,12 +64,17 @@ class Acquisition:
 
 
 @dataclass(frozen=True)
-class Occasion:
-    """When a study was made, as far as the source says."""
+class Origin:
+    """Whose a scan is and when it was made, in the source's own terms. This never enters the data set."""
 
+    patient: str = ""  # empty if the source does not say
+    person: str = ""  # tells apart two people with one id
+    study: str = ""
     time: datetime | None = None
     day: float | None = None
-    name: str = ""  # the source's own word for it, such as preop or week-012
+    visit: str = ""  # the source's word for the study, such as preop or week-012
+    timepoint: str = ""
+    public: bool = False  # the ids are a published data set's own pseudonyms
 
 
 @dataclass(frozen=True)
@@ -67,14 +83,21 @@ class Series:
 
     source: str  # a path under SOURCE
     files: tuple[Path, ...]
+    key: str  # finds its row in the plan again
     signature: str  # changes when the files do, and tells nothing about the patient
-    patient: str = ""  # as the source has it; empty if it does not say
-    person: str = ""  # tells apart two people with one id
-    study: str = ""
-    occasion: Occasion = Occasion()
-    uid: str = ""  # empty unless it is DICOM
-    acquisition: Acquisition = field(default_factory=Acquisition)
+    origin: Origin = Origin()
+    acquisition: Acquisition = Acquisition()
     verdict: Verdict | None = None  # set where the file's name or its state leaves nothing to work out
-    public_id: bool = False  # the patient's id is a published data set's own pseudonym
-    timepoint: str = ""
+    dicom: bool = False
+    damaged: bool = False
     mask_labels: str = ""  # the layout's known scheme, in the words of --mask-labels
+    placed_by: Placement = Placement.HEADER
+
+
+def study_of(origin: Origin) -> tuple[str, str, str]:
+    return origin.patient, origin.person, origin.study
+
+
+def signature_of(*parts: object) -> str:
+    """A short hash that starts with a letter, so that no spreadsheet takes it for a number."""
+    return f"s{fingerprint(*parts)[:15]}"

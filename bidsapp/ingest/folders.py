@@ -1,0 +1,74 @@
+"""Whose image a file is, where no layout or pattern says: by the start of its name, or else by its folder."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bidsapp.ingest.file_names import ANY_SEQUENCE, EXTENSION, VISIT, describes_image
+
+# dcm2niix's default: folder, protocol, the study's date and time, series number, and marks such as _e2 or _ph.
+DCM2NIIX = re.compile(r"(?P<start>.+)_(?P<date>(?:19|20)\d{12})_(?P<series>\d+)[a-z]?(?P<marks>_\w+)?")
+PREFIXED = re.compile(rf"(?:(?P<prefix>.+?)[-_. ])??(?P<sequence>{ANY_SEQUENCE})", re.IGNORECASE)
+WITH_VISIT = re.compile(rf"(?:(?P<rest>.+?)[-_. ])??(?P<visit>{VISIT})", re.IGNORECASE)
+NOT_AN_ID = re.compile(r"nii|niftis?|nrrd|dicoms?|dcm|anat|dwi|perf|images?|scans?|mri?|raw|data|export|brain|", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Name:
+    prefix: str
+    fields: dict[str, str]
+
+
+def guess_fields(root: Path, sidecars: Mapping[Path, Mapping[str, Any]]) -> dict[Path, dict[str, str]]:
+    """A pattern's fields for the files of one folder, with `person` for the folder that holds the patient."""
+    names = {path: _split(EXTENSION.sub("", path.name), sidecar) for path, sidecar in sidecars.items()}
+    folder, visit = _patient_folder(next(iter(names)).parent)
+    by_prefix = _prefixes_are_ids(list(names.values()), at_top=folder == root or folder in root.parents)
+    found = {}
+    for path, name in names.items():
+        patient, holder = folder.name, folder.parent
+        if by_prefix and name.prefix:
+            patient, holder = name.prefix, folder.parent if name.prefix == folder.name else folder
+        person = f"folder:{holder.relative_to(root).as_posix() if holder.is_relative_to(root) else '.'}"
+        if recorded := sidecars[path].get("PatientID"):
+            patient, person = str(recorded), ""
+        found[path] = {"patient": patient, "person": person, "session": visit} | name.fields
+    return found
+
+
+def _split(stem: str, sidecar: Mapping[str, Any]) -> Name:
+    if match := DCM2NIIX.fullmatch(stem):
+        protocol = re.sub(r"[\W_]+", r"[\\W_]*", str(sidecar.get("ProtocolName") or "").strip())
+        named = re.fullmatch(rf"(.+?)_({protocol})_*", match["start"]) if protocol else None
+        prefix, description = named.groups() if named else match["start"].partition("_")[::2]
+        fields = {"sequence": f"{description} {match['marks'] or ''}", "date": match["date"], "series": match["series"]}
+    elif (match := PREFIXED.fullmatch(stem)) and not describes_image(match["prefix"] or ""):
+        prefix, fields = match["prefix"] or "", {"sequence": match["sequence"]}
+    else:
+        return Name("", {"sequence": stem})
+    if visit := WITH_VISIT.fullmatch(prefix):
+        prefix, fields = visit["rest"] or "", fields | {"session": visit["visit"]}
+    return Name("" if NOT_AN_ID.fullmatch(prefix) else prefix, fields)
+
+
+def _patient_folder(folder: Path) -> tuple[Path, str]:
+    """The nearest folder that is not named for a format or a visit, and the visit."""
+    visit = ""
+    for candidate in [folder, *folder.parents]:
+        if not visit and re.fullmatch(VISIT, candidate.name, re.IGNORECASE):
+            visit = candidate.name
+        elif not NOT_AN_ID.fullmatch(candidate.name):
+            return candidate, visit
+    return folder, visit
+
+
+def _prefixes_are_ids(names: Sequence[Name], *, at_top: bool) -> bool:
+    prefixed = [name for name in names if name.prefix]
+    prefixes = {name.prefix for name in prefixed}
+    if len(prefixes) == 1:
+        return at_top and len(prefixed) == len(names)
+    # In 3_t1, 4_t2 and 5_flair, nothing comes twice: those are series numbers.
+    sequences = {name.fields["sequence"].lower() for name in prefixed}
+    return min(len(prefixes), len(sequences)) < len(prefixed) or not all(map(str.isdecimal, prefixes))
