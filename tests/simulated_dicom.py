@@ -84,7 +84,8 @@ def read_segmentation(path, grid):
     across, down = np.reshape(shared.PlaneOrientationSequence[0].ImageOrientationPatient, (2, 3))
     down_mm, across_mm = shared.PixelMeasuresSequence[0].PixelSpacing
     corners = np.array([one.PlanePositionSequence[0].ImagePositionPatient for one in frames], float)
-    numbers = np.array([one.SegmentIdentificationSequence[0].ReferencedSegmentNumber for one in frames])
+    segments = [one.get("SegmentIdentificationSequence") or shared.SegmentIdentificationSequence for one in frames]
+    numbers = np.array([segment[0].ReferencedSegmentNumber for segment in segments])
     frame, row, column = np.nonzero(seg.pixel_array)
     lps = corners[frame] + np.outer(row, down * down_mm) + np.outer(column, across * across_mm)
     voxels = apply_affine(np.linalg.inv(grid.affine), lps * [-1, -1, 1]).round().astype(int)

@@ -109,6 +109,11 @@ def _correlation(series: Series, head: Image, brain: Image, only_one_in: Path | 
 def _header(path: Path) -> pydicom.Dataset:
     header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
     header.update({keyword: "" for keyword in REPEATED if keyword not in header})
+    # Philips repeats these in every frame, and highdicom looks for them among what the frames share.
+    frames = header.get("PerFrameFunctionalGroupsSequence", [])
+    for group in ("PixelMeasuresSequence", "PlaneOrientationSequence"):
+        if frames and group in frames[0] and all(frame.get(group) == frames[0].get(group) for frame in frames):
+            header.SharedFunctionalGroupsSequence[0].add(frames[0][group])
     return header
 
 

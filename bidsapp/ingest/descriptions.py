@@ -83,6 +83,8 @@ AFTER = _terms(
 def normalized(description: str) -> str:
     """Lower-case words with single spaces, where `AxT1W+C` becomes `ax t1 plus c`."""
     text = unicodedata.normalize("NFKD", description).encode("ascii", "ignore").decode().lower()
+    # A BIDS subject is no subtraction, and denoising is no reformat.
+    text = re.sub(r"\bsub-[a-z0-9]+|(air[ _]?)?recon[ _]?dl|dl[ _]?recon", " ", text)
     text = re.sub(r"t2w?\s*(\*|star)", " t2 star ", text)
     text = re.sub(r"(?<![a-z])c-(?![a-z0-9])|(?<= )-c\b", " pre ", text)
     # Not the end of a word such as "test1" or "post2".

@@ -1,6 +1,7 @@
 """Sort any heap of files into DICOM series."""
 
 import struct
+import sys
 import warnings
 import zlib
 from collections import Counter, defaultdict
@@ -26,6 +27,7 @@ SORTING_TAGS = {
         "SeriesNumber", "InstanceNumber", "ImagePositionPatient",
     )
 }  # fmt: skip
+SERIES_TAGS = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber")
 LAST_SORTING_TAG = int(max(SORTING_TAGS.values()))
 # Phase, real and imaginary parts, and Dixon's fat and opposed-phase images, that share a series with the image proper.
 COMPANIONS = frozenset(["P", "PHASE", "R", "REAL", "I", "IMAGINARY", "F", "FAT", "OP", "OUT_PHASE"])
@@ -68,11 +70,11 @@ def read_instance(path: Path) -> Instance | Damaged | None:
         return Damaged(path, "its header is cut short, or names no series")
     return Instance(
         path,
-        " ".join(text[keyword] for keyword in ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber")),
+        sys.intern(" ".join(text[keyword] for keyword in SERIES_TAGS)),
         " ".join(text[keyword] for keyword in ("SOPInstanceUID", "InstanceNumber", "ImagePositionPatient")),
         size,
         text["SOPClassUID"] in MR_IMAGES,
-        text["ImageType"],
+        sys.intern(text["ImageType"]),
         number(text["EchoTime"]),
     )
 

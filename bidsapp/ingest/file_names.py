@@ -12,7 +12,7 @@ EXTENSION = re.compile(r"(\.nii(\.gz)?|\.nrrd|\.nhdr|\.mha|\.mhd)$", re.IGNORECA
 GAP = r"[-_. ]?"
 SEQUENCE_WORDS = {
     Kind.T1: rf"t1(w|n)?({GAP}(pre|native|nat))?",
-    Kind.T1C: rf"t1w?{GAP}(\+?c|ce|gd|gad|km|post|contrast|post{GAP}contrast)|(c|ce|ce{GAP}gad\w*?){GAP}t1w?",
+    Kind.T1C: rf"t1w?{GAP}(\+?c|ce|gd|gad|km|post|contrast|post{GAP}contrast)|(c|(ce|ce{GAP}gad[a-z]*){GAP})t1w?",
     Kind.T2: "t2w?",
     Kind.FLAIR: rf"(t2w?{GAP})?flair|t2f|fla",
     Kind.ADC: "adc",
@@ -42,6 +42,7 @@ def named_kind(text: str) -> Verdict | None:
 
 def describes_image(text: str) -> bool:
     """Such text is part of a series description, as in `Ax_post_T1`, and no patient's id."""
+    text = re.sub(r"(?<![a-z+])[a-z](?![a-z0-9+])", "", text, flags=re.IGNORECASE)  # patient C had no contrast
     return bool(IMAGING_WORDS.search(text) or described_kind(text) or described_contrast(text))
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from bidsapp.errors import InputError
 from bidsapp.files import read_json, write_json
 from bidsapp.ingest.receipts import FOLDER
-from bidsapp.tables.read import format_cell, read_table, write_table
+from bidsapp.tables.read import read_table
+from bidsapp.tables.write import format_cell, write_table
 
 logger = logging.getLogger(__name__)
 

@@ -25,6 +25,7 @@ IMAGE_TYPES = {
 }
 MAGNITUDE, NOT_MAGNITUDE = {"M", "MAGNITUDE"}, {"P", "PHASE", "PHASE MAP", "IMAGINARY"}
 OTHER_BODY_PARTS = re.compile(r"SPINE|ABDOMEN|PELVIS|CHEST|BREAST|LIVER|KNEE|SHOULDER|HIP|PROSTATE|HEART|^NECK$")
+FIRST_SERIES = (1, 101)  # Philips counts in hundreds
 MIN_SLICES = 10  # fewer cannot cover a brain
 MIN_DSC_IMAGES = 200  # 10 slices, 20 times
 
@@ -42,6 +43,9 @@ def typed_kind(acquisition: Acquisition) -> Verdict | None:
         return Verdict(Kind.ADC, "its image type is ADC")
     if types & NOT_MAGNITUDE and not types & MAGNITUDE:
         return Verdict(Kind.OTHER, "a phase image, by its image type")
+    # Siemens calls an MPRAGE "mpr" too, but that one is original.
+    if "DERIVED" in types and re.search(r"(?<![A-Za-z])MPR(?![A-Za-z])", acquisition.description):
+        return Verdict(Kind.OTHER, "a reformat, by its description and its image type")
     for what, words in IMAGE_TYPES.items():
         if types & words:
             return Verdict(Kind.OTHER, f"{what}, by its image type")
@@ -88,6 +92,8 @@ def _gradient_echo(acquisition: Acquisition, repetition_ms: float, echo_ms: floa
     prepared = acquisition.inversion_ms or acquisition.technique & {"MP", "IR"}
     flip = acquisition.flip_degrees or 0
     # Without a preparation pulse, scouts and balanced sequences have the shortest repetition times.
+    if not prepared and repetition_ms < 6 and acquisition.number in FIRST_SERIES:
+        return Verdict(Kind.OTHER, f"a localizer: the first series, and a fast gradient echo with {timing}")
     if prepared or (6 <= repetition_ms <= 60 and 8 <= flip <= 45) or (60 < repetition_ms <= 500 and flip >= 60):
         return Verdict(Kind.T1, f"a gradient echo with {timing}")
     return None

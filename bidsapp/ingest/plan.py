@@ -12,7 +12,9 @@ from bidsapp.errors import InputError
 from bidsapp.files import fingerprint
 from bidsapp.ingest.file_names import named_kind
 from bidsapp.ingest.records import Kind, Origin
-from bidsapp.tables.read import Row, read_table, write_table
+from bidsapp.tables.cells import Row
+from bidsapp.tables.read import read_table
+from bidsapp.tables.write import write_table
 
 REQUIRED = ("source", "participant_id", "session_id", "sequence")
 COLUMNS = (*REQUIRED, "reason", "problem", "description", "patient", "visit", "record")

@@ -4,14 +4,13 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 from bidsapp.errors import InputError
 from bidsapp.ingest.plan import PlanRow, Record
-from bidsapp.ingest.records import Kind, Origin, Placement, Series, Verdict, signature_of, study_of
+from bidsapp.ingest.records import Kind, Origin, Placement, Series, Verdict, in_time, signature_of, study_of
 from bidsapp.progress import track
-from bidsapp.tables.read import format_cell
+from bidsapp.tables.write import format_cell
 
 CORRECTED = "set in the plan"
 
@@ -25,7 +24,7 @@ def update_plan(root: Path, rows: Sequence[PlanRow], found: Sequence[Series], pr
     nothing_new = any(row.record and row.record.batch == batch for row in rows)
     places = _pair(root, rows, found)
     studies: dict[object, list[Series]] = defaultdict(list)
-    for series in sorted(found, key=_listing_order):
+    for series in sorted(found, key=lambda one: (in_time(one.origin), one.acquisition.number or 0, one.source)):
         studies[study_of(series.origin) if series.origin.patient else series.key].append(series)
 
     updated = [row if row.record else replace(row, problem="SOURCE has no such series") for row in rows]
@@ -39,12 +38,6 @@ def update_plan(root: Path, rows: Sequence[PlanRow], found: Sequence[Series], pr
                 new = _new_row(series, verdict, batch)
                 updated.append(replace(new, kind=Kind.OTHER, reason=f"{CORRECTED}: deleted") if nothing_new else new)
     return updated
-
-
-def _listing_order(series: Series) -> tuple[str, datetime, float, str, int, str]:
-    origin = series.origin
-    when = (origin.time or datetime.min, origin.day or 0, origin.study)
-    return origin.patient, *when, series.acquisition.number or 0, series.source
 
 
 def _cell(source: str) -> str:

@@ -9,7 +9,7 @@ from string import ascii_uppercase
 
 from bidsapp.errors import InputError
 from bidsapp.ingest.plan import PlanRow
-from bidsapp.ingest.records import Kind, Origin, study_of
+from bidsapp.ingest.records import Kind, Origin, in_time, study_of
 
 ONE_EXAM_DAYS = 7  # a study may be finished a few days later; scans further apart are two visits
 WHO = "whose scan it is, is not known: fill in participant_id"
@@ -22,7 +22,7 @@ def assign_ids(rows: Sequence[PlanRow], *, keep_ids: bool) -> list[PlanRow]:
         if row.record:
             studies[study_of(row.origin) if row.origin.patient else ("", "", row.token)].append(place)
     ids, assigned = _Ids(rows, keep_ids), list(rows)
-    for places in studies.values():
+    for places in sorted(studies.values(), key=lambda places: in_time(rows[places[0]].origin)):
         study = [rows[place] for place in places]
         if all(row.kind is Kind.OTHER for row in study):
             continue

@@ -98,6 +98,11 @@ def study_of(origin: Origin) -> tuple[str, str, str]:
     return origin.patient, origin.person, origin.study
 
 
+def in_time(origin: Origin) -> tuple[str, datetime, float, str]:
+    """Sorts by patient, and then by date."""
+    return origin.patient, origin.time or datetime.min, origin.day or 0, origin.study
+
+
 def signature_of(*parts: object) -> str:
     """A short hash that starts with a letter, so that no spreadsheet takes it for a number."""
     return f"s{fingerprint(*parts)[:15]}"
