@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         mask_labels=arguments.mask_labels,
         keep_ids=arguments.keep_ids,
         clinical=arguments.clinical,
-        renames=arguments.column,
+        columns=tuple(arguments.column),
         keep_columns=tuple(arguments.keep_column),
         nprocs=arguments.nprocs,
     )

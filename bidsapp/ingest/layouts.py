@@ -27,6 +27,14 @@ def known_layout(path: str) -> Known | None:
     return None
 
 
+def known_exam(label: str) -> Origin | None:
+    """For an id that names an exam, as the published clinical tables' ids do: UPENN-GBM-00002_11."""
+    known = known_layout(f"/{label}-t1") if label.upper().startswith("BRATS-") else None
+    if known is None and re.fullmatch(r"(UPENN-GBM|UCSF-PDGM)-\d+_\w+", label, re.IGNORECASE):
+        known = known_layout(f"/{label}_t1")
+    return known.origin if known else None
+
+
 def _origin(patient: str, visit: str, timepoint: str = "", day: float | None = None) -> Origin:
     return Origin(patient, study=visit, day=day, visit=visit, timepoint=timepoint, public=True)
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -45,7 +45,7 @@ class ImportSettings:
     mask_labels: str = ""
     keep_ids: bool = False
     clinical: Path | None = None
-    renames: Mapping[str, str] = field(default_factory=dict)
+    columns: tuple[str, ...] = ()
     keep_columns: tuple[str, ...] = ()
     nprocs: int = 1
 
@@ -71,10 +71,10 @@ def run_import(settings: ImportSettings) -> Outcome:
     folder.check_places(source, root, plan)
     if settings.pattern:
         check_pattern(settings.pattern)
-    if not settings.clinical and (settings.renames or settings.keep_columns):
+    if not settings.clinical and (settings.columns or settings.keep_columns):
         raise InputError("--column and --keep-column are about a clinical sheet; give one with --clinical")
     # What a person typed is read first: a slip in it should not wait for the scans.
-    sheet = read_sheet(settings.clinical, settings.renames, settings.keep_columns) if settings.clinical else None
+    sheet = read_sheet(settings.clinical, settings.columns, settings.keep_columns) if settings.clinical else None
     as_read, listed = _content(plan), read_plan(plan)
 
     found = find_series(source, settings.pattern, settings.nprocs)
