@@ -11,17 +11,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", type=Path, help="a folder of DICOM, NIfTI, NRRD or MHA files; it is never written to")
     parser.add_argument("bids_dir", type=Path, help="the data set to write, or to add to")
     add_option(parser, "--dry-run", action="store_true", help="write only the plan")
-    add_option(parser, "--plan", type=Path, metavar="PLAN.tsv", help="the plan to obey and update (default: BIDS_DIR_plan.tsv)")
+    add_option(
+        parser, "--plan", type=Path, metavar="PLAN.tsv", help="the plan to obey and update (default: BIDS_DIR_plan.tsv)"
+    )
     add_nprocs(parser)
 
     group = parser.add_argument_group("image files")
     example = "where the files lie, such as '{patient}/{date}/{sequence}.nii.gz'; also {session}, {day}, {week} and *"
     add_option(group, "--pattern", help=example)
     add_option(group, "--mask-labels", metavar="SCHEME")
-    add_option(group, "--keep-ids", action="store_true", help="the source's patient ids are pseudonyms already; keep them")
+    add_option(
+        group, "--keep-ids", action="store_true", help="the source's patient ids are pseudonyms already; keep them"
+    )
 
     group = parser.add_argument_group("clinical facts")
-    add_option(group, "--clinical", type=Path, metavar="TABLE", help="a sheet with a row for each patient or each visit")
+    add_option(
+        group, "--clinical", type=Path, metavar="TABLE", help="a sheet with a row for each patient or each visit"
+    )
     add_list(group, "--column")
     add_list(group, "--keep-column", metavar="HEADER", help="also copy these columns, which gliometry does not know")
 

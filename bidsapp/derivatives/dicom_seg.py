@@ -30,7 +30,8 @@ MIN_CORRELATION = 0.98  # a converter leaves the voxels as they are; a shift of 
 MIN_BRAIN_COVERED = 0.95
 # A segmentation must repeat these, be they empty, and anonymizers remove them.
 REPEATED = (
-    "PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime",
+    "PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate",
+    "StudyTime",
 )  # fmt: skip
 
 
@@ -61,7 +62,9 @@ def find_source_series(place: Path, head: Image, brain: Image) -> list[pydicom.D
     if not place.exists():
         raise InputError(f"{place}: no such file or folder")
     folder = (place if place.is_dir() else place.parent).resolve()
-    found = [one for one in dicom_series(folder, list(walk(folder)), 1) if one.dicom and one.acquisition.modality == "MR"]
+    found = [
+        one for one in dicom_series(folder, list(walk(folder)), 1) if one.dicom and one.acquisition.modality == "MR"
+    ]
     found = [one for one in found if place.is_dir() or folder / place.name in one.files]
     if not found:
         raise InputError(f"{place}: it holds no MR series in DICOM")
@@ -108,7 +111,8 @@ def _correlation(series: Series, head: Image, brain: Image, only_one_in: Path | 
 
 def _header(path: Path) -> pydicom.Dataset:
     header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
-    header.update({keyword: "" for keyword in REPEATED if keyword not in header})
+    for keyword in REPEATED:
+        header.setdefault(keyword, "")
     # Philips repeats these in every frame, and highdicom looks for them among what the frames share.
     frames = header.get("PerFrameFunctionalGroupsSequence", [])
     for group in ("PixelMeasuresSequence", "PlaneOrientationSequence"):
@@ -139,7 +143,9 @@ def _geometry(header: pydicom.Dataset, frame: pydicom.Dataset | None, group: str
 
 
 def _dataset(source: Sequence[pydicom.Dataset], frames: np.ndarray, segmentation: Segmentation) -> hd.seg.Segmentation:
-    algorithm = hd.AlgorithmIdentificationSequence(segmentation.algorithm, codes.DCM.ArtificialIntelligence, __version__)
+    algorithm = hd.AlgorithmIdentificationSequence(
+        segmentation.algorithm, codes.DCM.ArtificialIntelligence, __version__
+    )
     descriptions = [
         hd.seg.SegmentDescription(
             segment_number=number,

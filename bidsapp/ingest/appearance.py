@@ -37,7 +37,9 @@ def by_appearance(study: Sequence[Series], verdicts: Sequence[Verdict], find_bra
         kind = _contrast(ratio, partner)
         if kind is None:
             kind = Kind.UNSURE if no_contrast_seen else verdicts[index].kind
-        settled[index] = Verdict(kind, f"{verdicts[index].reason}; its vessels are {ratio:.2f} times as bright as tissue")
+        settled[index] = Verdict(
+            kind, f"{verdicts[index].reason}; its vessels are {ratio:.2f} times as bright as tissue"
+        )
     for index, verdict in enumerate(verdicts):
         if Kind.FLAIR in verdict.candidates and t1s:
             fluid = _measure("t2_fluid", {"t1": study[t1s[0]], "t2": study[index]}, find_brain)

@@ -19,9 +19,10 @@ from bidsapp.files import read_json
 from bidsapp.imaging.image import Image
 from bidsapp.imaging.nifti import encode_image, read_scan, require_content
 from bidsapp.imaging.transforms import RAS_TO_LPS
+from bidsapp.ingest.descriptions import Contrast, described_contrast
 from bidsapp.ingest.headers import number
 from bidsapp.ingest.loose import read_sidecar
-from bidsapp.ingest.records import Kind, Series
+from bidsapp.ingest.records import Acquisition, Kind, Series
 
 # Lists of what is kept, since any free text may hold a name or a date.
 SIDECAR_NUMBERS = (
@@ -51,7 +52,8 @@ def convert(series: Series, kind: Kind) -> Converted:
         scan = read_scan(path, dimensions=4 if kind is Kind.DSC else 3)
         if scan.image.data.min() == scan.image.data.max() and kind is not Kind.MASK:
             raise InputError("the image is blank")
-        return Converted(scan.image, _anonymous(path, scan.image.data.shape), _shareable(sidecar))
+        shared = _shareable(sidecar) | _contrast(series.acquisition, kind)
+        return Converted(scan.image, _anonymous(path, scan.image.data.shape), shared)
 
 
 @contextmanager
@@ -137,6 +139,13 @@ def _anonymous(path: Path, shape: tuple[int, ...]) -> bytes:
         clean.header.set_xyzt_units("mm", "sec")
     clean.header.set_slope_inter(original.dataobj.slope, original.dataobj.inter)
     return igzip.compress(clean.to_bytes(), compresslevel=2, mtime=0)
+
+
+def _contrast(acquisition: Acquisition, kind: Kind) -> dict[str, str]:
+    """So that a T2 or FLAIR from before the injection is preferred. A T1's name says it."""
+    said = described_contrast(acquisition.description)
+    after = said is Contrast.AFTER or (said is None and acquisition.contrast_agent)
+    return {"ContrastBolusIngredient": "GADOLINIUM"} if after and kind in (Kind.T2, Kind.FLAIR) else {}
 
 
 def _shareable(sidecar: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from bidsapp.ingest.own_tables import PARTICIPANTS, Cells, Tables, as_cells, ses
 from bidsapp.ingest.plan import PlanRow
 from bidsapp.ingest.records import Kind, Origin
 
-
 Sessions = dict[str, Origin]  # by session_id
 
 
@@ -38,7 +37,9 @@ def make_tables(
     """
     tables: Tables = {PARTICIPANTS: {}}
     for participant, own in sessions.items():
-        before = Course(written.get(PARTICIPANTS, {}).get(participant, {}), written.get(sessions_table(participant), {}))
+        before = Course(
+            written.get(PARTICIPANTS, {}).get(participant, {}), written.get(sessions_table(participant), {})
+        )
         course = from_sheet.get(participant) or _continued(participant, own, before, participant in moved)
         tables[PARTICIPANTS][participant] = course.facts
         tables[sessions_table(participant)] = course.visits
@@ -49,7 +50,10 @@ def check_edits(edits: Tables, fresh: Tables, written: Tables, moved: Collection
     """What a person typed into the tables must not come to be about another scan, or count from another day."""
     for participant in written.get(PARTICIPANTS, {}):
         table = sessions_table(participant)
-        columns = [*edits.get(PARTICIPANTS, {}).get(participant, {}), *(name for row in edits.get(table, {}).values() for name in row)]
+        columns = [
+            *edits.get(PARTICIPANTS, {}).get(participant, {}),
+            *(name for row in edits.get(table, {}).values() for name in row),
+        ]
         days = [
             (cells["day"], fresh.get(table, {}).get(name, cells).get("day"))
             for name, cells in written.get(table, {}).items()
@@ -72,10 +76,14 @@ def _continued(participant: str, sessions: Sessions, before: Course, moved: bool
         for column, cell in cells.items()
     )
     # Day 0 stays where it was, since the facts count from it.
-    shifts = {float(cells["day"]) - days[name] for name, cells in before.visits.items() if "day" in cells and name in days}
+    shifts = {
+        float(cells["day"]) - days[name] for name, cells in before.visits.items() if "day" in cells and name in days
+    }
     if moved or len(shifts) > 1:
         if had_sheet:
-            raise InputError(f"the plan has moved scans of {participant}, who has clinical facts; pass --clinical again")
+            raise InputError(
+                f"the plan has moved scans of {participant}, who has clinical facts; pass --clinical again"
+            )
         return Course({}, visits)
     shift = shifts.pop() if shifts else 0
     return Course(

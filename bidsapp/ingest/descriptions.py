@@ -12,71 +12,71 @@ class Contrast(Enum):
     AFTER = "after"
 
 
-def _terms(*patterns: str) -> re.Pattern[str]:
-    """Any of the patterns, as whole words of a normalized description."""
-    return re.compile(rf"\b(?:{'|'.join(patterns)})\b")
+def _terms(*lines: str) -> re.Pattern[str]:
+    """Any of the alternatives in the lines, as whole words of a normalized description."""
+    return re.compile(rf"\b(?:{'|'.join(lines)})\b")
 
 
-# In order: "ADC" wins over "diffusion", and "T1 subtraction" is no T1.
 NOT_ANATOMY = {
     "a localizer": _terms(
-        r"\w*locali[sz]\w*", r"\w*scout\w*", r"\w*survey\w*", r"loc\w?", r"3 ?pl\w*", r"tri ?pl\w*", "plan ?scan",
-        r"smart ?brain", "pilot", "reperage", "topogram", r"aa ?head\w*", "positioning",
+        r"\w*locali[sz]\w*|\w*scout\w*|\w*survey\w*|loc\w?|3 ?pl\w*|tri ?pl\w*|plan ?scan|smart ?brain|pilot",
+        r"reperage|topogram|aa ?head\w*|positioning|pos ?disp",
     ),
-    "a calibration": _terms(r"cal(ib\w*)?", "ref ?scan", r"field ?map\w*", r"b ?[01] ?map", "shim", "sbref", "coil"),
-    "a document": _terms(r"screen ?(save|shot|capture)\w*", "report", r"phoenix\w*", "key images?", "dose", "scanned"),
-    "a subtraction": _terms(r"sub", r"subs", r"subt\w*", "soustraction", "minus"),
+    "a calibration": _terms(r"cal(ib\w*)?|ref ?scan|field ?map\w*|b ?[01] ?map|shim|sbref"),
+    "a document": _terms(r"screen ?(save|shot|capture)\w*|report|phoenix\w*|key images?|scanned"),
+    "a subtraction": _terms(r"sub|subs|subt\w*|soustraction|minus"),
     "a reformat": _terms(
-        r"reformat\w*", "refor", "ref", "rfmt", r"recon[sd]?", r"reconstr\w*", r"mpr (ax\w*|cor\w*|sag\w*|tra\w*) mpr",
-        r"(min?|m) ?ips?", "pjn", "processed", "fused", "fusion",
+        r"reformat\w*|refor|ref|rfmt|recon[sd]?|reconstr\w*|mpr (ax\w*|cor\w*|sag\w*|tra\w*) mpr",
+        r"mpr ?(range|collection|thick)|(min?|m) ?ips?( ?images\w*)?|pjn|processed|fused|fusion",
     ),
     "a map": _terms(
-        r"maps?", r"mapping", r"r? ?cb[vf]", r"rel ?(cb[vf]|mtt)", "mtt", "ttp", "tmax", "ktrans", r"(col ?)?fa", "e ?adc",
-        r"exp(onential)?", r"aniso\w*", "tensor", "phase", "pha", "rho", r"relax\w*", r"inv ?[12]",
+        r"maps?|mapping|r? ?cb[vf]|rel ?(cb[vf]|mtt)|mtt|ttp|tmax|ktrans|(col ?)?fa(?! \d)|e ?adc|exp(onential)?",
+        r"aniso\w*|tensor|phase|pha( ?images)?|ph$|rho|relax\w*|inv ?[12]",
     ),
-    "diffusion": _terms(r"\w*diff\w*", r"\w*dwi\w*", r"\w?dw", r"\w?dti\w*", "dki", r"trace\w*", "resolve", r"b ?\d{3,4}", "hardi"),
+    "diffusion": _terms(
+        r"\w*diff\w*|\w*dwi\w*|\w?dw|\w?dti\w*|dki|trace\w*|resolve|s?b ?\d{3,4}|b0|hardi|isotropic image"
+    ),
     "T2* or susceptibility": _terms(
-        "t2 star", r"\w?swi\w*", r"e?swan", r"suscept\w*", r"hemo\w*", r"haem\w*", "heme", "blood", r"ven ?bold", "medic",
-        "merge", "mpgr",
+        r"t2 star|\w?swi\w*|e?swan|suscept\w*|hemo\w*|haem\w*|heme|(?<!black )blood|ven ?bold|medic|merge|mpgr",
+        r"mag ?images",
     ),
-    "angiography": _terms(r"\w*tof\w*", r"mr[av]", r"angio\w*", r"veno\w*", "cow", "pca?", "tricks", "twist", "flow"),
+    "angiography": _terms(r"\w*tof\w*|mr[av]|angio\w*|veno\w*|cow|pca|tricks|twist|flow(?! comp)"),
     "a functional or dynamic scan": _terms(
-        r"f ?mri", r"bold", r"rest(ing)?", "task", r"\w*asl", "dce", r"permeab\w*", "motor", "language", "cine"
+        r"f ?mri|bold|rest(ing)?|task|\w*asl|dce|permeab\w*|motor|language|cine|moco ?series"
     ),
-    "spectroscopy": _terms(r"spect\w*", "mrs", "svs", "csi", "press", "probe", "steam"),
-    "another weighting": _terms("stir", "dir", "ciss", r"fiesta\w*", r"tru[ef]+i\w*", "b ?ffe", "fgatir"),
-    "not the brain": _terms(r"\w?spine", r"cervical", "thoracic", "lumbar", "neck", "[hbl]ws", "abdomen", "pelvis"),
-}  # fmt: skip
-ADC = _terms(r"\w*(?<!e)adc", r"apparent diff\w*", "(average|avg) dc", "avdc")
-EXPONENTIAL = _terms("eadc", r"exp(onential)?")
-DSC = _terms("dsc", r"\w*perf\w*", "pwi", "presto")
-T1_TECHNIQUES = _terms(
-    r"mp ?2? ?rage", "mpr", r"\w*spgr", "bravo", "tfe", "tfl", r"fl ?3 ?d", "flash", "vibe", "thrive", "lava", "rage"
-)
+    "spectroscopy": _terms(r"spect\w*|mrs|svs|csi|press|probe( ?s[vi])?|steam"),
+    "another weighting": _terms(r"stir|dir|ciss|fiesta\w*|tru[ef]+i\w*|b ?ffe|fgatir"),
+    "not the brain": _terms(r"\w?spine|cervical|thoracic|lumbar|neck|[hbl]ws|abdomen|pelvis"),
+}
+ADC = _terms(r"\w*(?<!e)adc|apparent diff\w*|(average|avg) dc|avdc")
+EXPONENTIAL = _terms(r"eadc|exp(onential)?")
+DSC = _terms(r"dsc|\w*perf\w*|pwi|presto")
 T1, T2 = _terms("t1"), _terms("t2")
-FLAIR = _terms(r"\w*flair\w*", r"dark ?fluid", "da ?fl", "tirm", r"spc ?ir", "flr", r"fluid att\w*", "long tr")
-GRADIENT_ECHO = _terms("gre", "ffe", r"grad\w*", r"fl ?2 ?d", "flash", "ge", "epi", r"ep ?2 ?d")
-PROTON_DENSITY = _terms(r"pdw?", r"proton\w*", "dp")
+# Not a bare "mpr", which is as often a reformat as an MPRAGE.
+T1_TECHNIQUES = _terms(r"mp ?2? ?rage|mpr ns|\w*spgr|bravo|tfe|tfl|fl ?3 ?d|flash|vibe|thrive|lava|rage")
+FLAIR = _terms(r"flair|\w*dark ?fl\w*|da ?fl|tirm|spc ?ir|flr|fluid att\w*|long tr")
+GRADIENT_ECHO = _terms(r"gre|ffe|grad\w*|fl ?2 ?d|flash|(?<!se )ge|epi|ep ?2 ?d")
+PROTON_DENSITY = _terms(r"pdw?|proton\w*|dp")
 NAVIGATION = _terms(
-    r"\w*stealth\w*", r"brain ?lab\w*", r"\w*neuronav\w*", r"nav(i|igation)?", r"stereo\w*", r"gamma\w*", "srs",
-    r"fiducial\w*", "planning", "wand",
-)  # fmt: skip
+    r"\w*stealth\w*|brain ?lab\w*|\w*neuronav\w*|nav(i|igation)?|stereo\w*|gamma\w*|srs|fiducial\w*|planning|wand"
+)
 
 # "With and without" names the whole protocol, and "post-op" the surgery.
 NO_EVIDENCE = _terms(
-    r"(pre|wo|w o|without) (and |plus )?(post|w|with)", r"(post|w|with) (and |plus )?(pre|wo|w o|without)", "wwo",
-    r"(pre|post) ?(op\w*|surg\w*|rt|rad\w*|treat\w*|proc\w*|biopsy|bx|fossa|scan|sat)", r"(with|w|without|wo) (fs|fat\w*)",
-)  # fmt: skip
+    r"(pre|wo|w o|without) (and |plus )?(post|w|with)|(post|w|with) (and |plus )?(pre|wo|w o|without)|wwo",
+    r"(pre|post) ?(op\w*|surg\w*|rt|rad\w*|treat\w*|proc\w*|biopsy|bx|fossa|scan|sat)",
+    r"(with|w|without|wo) (fs|fat\w*)",
+)
 AGENT = (
-    r"(gad\w*|gd|contrast\w*|kontrast\w*|con|cont|km|mdc|ce|iv|dotarem|magnevist|multihance|prohance|omniscan"
-    r"|clariscan|inj\w*)"
+    r"(gad\w*|gd|[ck]ontras\w*|con|cont|km|cm|mdc|ce|c?iv|dotarem|magnevist|multihance|prohance|omniscan|clariscan"
+    r"|inj\w*)"
 )
 BEFORE = _terms(
-    rf"(pre|non?|without|wo|w o|sans|sin|senza|ohne|sem|zonder) ?(c|{AGENT})", "pre", "prae", r"nati(v|ve|f)", "wo",
-    "w o", "without", "plain", "(un|non ?)enhanced", "nc",
-)  # fmt: skip
+    rf"(pre|non?|without|wo|w o|sans|sin|senza|ohne|sem|s|zonder) ?{AGENT}|(pre|non?|wo) ?c|pre|prae|nati(v|ve|f)",
+    r"wo|w o|without|plain|(un|non ?)enhanced|nc",
+)
 AFTER = _terms(
-    rf"(post ?)?{AGENT}", "post ?c?", "pg", "c", "with$", "w$", "enhanced", r"delay\w*", "(t1|se|fs) plus", "plus$"
+    rf"(?<!\d )cm|(post ?|w)?(?!cm){AGENT}|post ?c?|pg|w?c|with$|(?<!t1 )w$|enhanced|delay\w*|(t1|se|fs) plus|plus$"
 )
 
 
@@ -85,12 +85,15 @@ def normalized(description: str) -> str:
     text = unicodedata.normalize("NFKD", description).encode("ascii", "ignore").decode().lower()
     # A BIDS subject is no subtraction, and denoising is no reformat.
     text = re.sub(r"\bsub-[a-z0-9]+|(air[ _]?)?recon[ _]?dl|dl[ _]?recon", " ", text)
+    text = re.sub(r"\bt[- ]([12])\b", r"t\1", text)
     text = re.sub(r"t2w?\s*(\*|star)", " t2 star ", text)
     text = re.sub(r"(?<![a-z])c-(?![a-z0-9])|(?<= )-c\b", " pre ", text)
     # Not the end of a word such as "test1" or "post2".
     text = re.sub(r"(?<!pos)(?<!tes)(?<!scou)t([12])(?!\d(?!d))(wi?(?!o|ith)|_?weighted)?", r" t\1 ", text)
+    # Exports drop punctuation, so words run together.
     text = re.sub(r"flair|spgr|bravo|mprage|post(?!er)|[23]d(?![a-eg-z])", r" \g<0> ", text.replace("+", " plus "))
-    text = re.sub(r"\b(ax|axial|cor|sag|tra|se|fs)(c|gd|gad|km|pre)\b", r"\1 \2", text)
+    text = re.sub(r"\b(ax|axial|cor|sag|tra|se|fs)(c|pre)\b", r"\1 \2", text)
+    text = re.sub(r"(ax|axial|cor|sag|tra|iso|se|fs)(gd|gado?|km|mdc)\b", r"\1 \2", text)
     return " ".join(re.sub(r"[^a-z0-9]", " ", text).split())
 
 

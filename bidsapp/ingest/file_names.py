@@ -21,7 +21,9 @@ SEQUENCE_WORDS = {
     Kind.OTHER: rf"(desc{GAP})?brain{GAP}(mask|seg|segmentation)",
 }
 ANY_SEQUENCE = "|".join(SEQUENCE_WORDS.values())
-IMAGING_WORDS = re.compile(r"(^|[\W_])(ax|axial|tra|cor|coronal|sag|sagittal|[23]d|fs|t?se|fse)($|[\W_])", re.IGNORECASE)
+IMAGING_WORDS = re.compile(
+    r"(^|[\W_])(ax|axial|tra|cor|coronal|sag|sagittal|[23]d|fs|t?se|fse)($|[\W_])", re.IGNORECASE
+)
 
 DATE = r"\d{8}(?:\d{6})?|\d{4}[-_.]\d\d?[-_.]\d\d?|\d\d?[-_.]\d\d?[-_.]\d{4}"
 DATE_FORMATS = ("%Y%m%d%H%M%S", "%Y%m%d", "%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d%m%Y", "%m%d%Y")

@@ -32,9 +32,9 @@ def check_places(source: Path, root: Path, plan: Path) -> None:
             raise InputError(f"{path} lies inside {source}, which is never written to; choose a place outside it")
     if plan.is_relative_to(root):
         raise InputError(f"{plan}: the plan names the patients, so it must lie outside {root}")
-    if root.exists() and not (root / FOLDER).is_dir():
-        if not root.is_dir() or any(path.name != "code" and not path.name.startswith(".") for path in root.iterdir()):
-            raise InputError(f"{root} holds files that `import` did not write; choose a new or empty folder")
+    occupied = root.is_file() or any(path.name != "code" for path in root.glob("[!.]*"))
+    if occupied and not (root / FOLDER).is_dir():
+        raise InputError(f"{root} holds files that `import` did not write; choose a new or empty folder")
 
 
 @contextmanager

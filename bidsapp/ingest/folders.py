@@ -12,7 +12,9 @@ from bidsapp.ingest.file_names import ANY_SEQUENCE, EXTENSION, VISIT, describes_
 DCM2NIIX = re.compile(r"(?P<start>.+)_(?P<date>(?:19|20)\d{12})_(?P<series>\d+)[a-z]?(?P<marks>_\w+)?")
 PREFIXED = re.compile(rf"(?:(?P<prefix>.+?)[-_. ])??(?P<sequence>{ANY_SEQUENCE})", re.IGNORECASE)
 WITH_VISIT = re.compile(rf"(?:(?P<rest>.+?)[-_. ])??(?P<visit>{VISIT})", re.IGNORECASE)
-NOT_AN_ID = re.compile(r"nii|niftis?|nrrd|dicoms?|dcm|anat|dwi|perf|images?|scans?|mri?|raw|data|export|brain|", re.IGNORECASE)
+NOT_AN_ID = re.compile(
+    r"nii|niftis?|nrrd|dicoms?|dcm|anat|dwi|perf|images?|scans?|mri?|raw|data|export|brain|", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -39,18 +41,29 @@ def guess_fields(root: Path, sidecars: Mapping[Path, Mapping[str, Any]]) -> dict
 
 
 def _split(stem: str, sidecar: Mapping[str, Any]) -> Name:
+    before = _before_protocol(stem, sidecar)
     if match := DCM2NIIX.fullmatch(stem):
-        protocol = re.sub(r"[\W_]+", r"[\\W_]*", str(sidecar.get("ProtocolName") or "").strip())
-        named = re.fullmatch(rf"(.+?)_({protocol})_*", match["start"]) if protocol else None
-        prefix, description = named.groups() if named else match["start"].partition("_")[::2]
-        fields = {"sequence": f"{description} {match['marks'] or ''}", "date": match["date"], "series": match["series"]}
+        prefix = match["start"].partition("_")[0] if before is None else before
+        if before is None and describes_image(prefix):
+            prefix = ""
+        description = match["start"].removeprefix(prefix) + (match["marks"] or "")
+        fields = {"sequence": description, "date": match["date"], "series": match["series"]}
     elif (match := PREFIXED.fullmatch(stem)) and not describes_image(match["prefix"] or ""):
         prefix, fields = match["prefix"] or "", {"sequence": match["sequence"]}
     else:
-        return Name("", {"sequence": stem})
+        prefix, fields = before or "", {"sequence": stem}
     if visit := WITH_VISIT.fullmatch(prefix):
         prefix, fields = visit["rest"] or "", fields | {"session": visit["visit"]}
     return Name("" if NOT_AN_ID.fullmatch(prefix) else prefix, fields)
+
+
+def _before_protocol(stem: str, sidecar: Mapping[str, Any]) -> str | None:
+    """What a converter put ahead of the series' name, but for the series' number."""
+    for key in ("ProtocolName", "SeriesDescription"):
+        words = re.findall(r"[A-Za-z0-9]+", str(sidecar.get(key) or ""))
+        if words and (found := re.search(r"(^|_)" + r"[\W_]*".join(words), stem)):
+            return re.sub(rf"(^|_)0*{re.escape(str(sidecar.get('SeriesNumber')))}$", "", stem[: found.start()])
+    return None
 
 
 def _patient_folder(folder: Path) -> tuple[Path, str]:

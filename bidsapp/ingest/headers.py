@@ -10,10 +10,15 @@ import pydicom
 from bidsapp.files import fingerprint
 from bidsapp.ingest.records import Acquisition, Origin
 
-MR_IMAGES = (pydicom.uid.MRImageStorage, pydicom.uid.EnhancedMRImageStorage, pydicom.uid.LegacyConvertedEnhancedMRImageStorage)
+MR_IMAGES = (
+    pydicom.uid.MRImageStorage,
+    pydicom.uid.EnhancedMRImageStorage,
+    pydicom.uid.LegacyConvertedEnhancedMRImageStorage,
+)
 NO_AGENT = re.compile(r"(n|no|none|nil|na|0+|false|off|nein|non|unknown|nativ\w*|(no|non|without)(contrast|gad)\w*)?")
 # What anonymizers leave in place of an id, a name or a date.
 PLACEHOLDER = re.compile(r"(anon(ym\w*?)?|unknown|none|na|removed|deidentified|patient|noname|noid|x+|0+)?")
+UNNAMED = "no id, study "
 PLACEHOLDER_DATES = ("19000101", "19010101")
 ENHANCED_TECHNIQUES = {
     ("EchoPulseSequence", "SPIN"): "SE",
@@ -36,7 +41,7 @@ def dicom_origin(header: pydicom.Dataset) -> Origin:
     time = next(filter(None, (_moment(date, header.get("StudyTime")) for date in dates)), None)
     study = str(header.get("StudyInstanceUID") or time)
     # Without any id, nothing shows that two studies are one person's.
-    return Origin(patient or name or f"unnamed {fingerprint(study)[:8]}", person, study, time)
+    return Origin(patient or name or f"{UNNAMED}{fingerprint(study)[:8]}", person, study, time)
 
 
 def dicom_acquisition(header: pydicom.Dataset, files: int, longest_echo_ms: float | None) -> Acquisition:
@@ -81,7 +86,9 @@ def sidecar_acquisition(sidecar: Mapping[str, Any], description: str) -> Acquisi
         modality=str(sidecar.get("Modality") or "MR"),
         body_part=str(sidecar.get("BodyPartExamined") or sidecar.get("BodyPart") or ""),
         image_type=_words(sidecar.get("ImageType")),
-        technique=frozenset(re.findall("[A-Z]+", f"{sidecar.get('ScanningSequence')} {sidecar.get('SequenceVariant')}")),
+        technique=frozenset(
+            re.findall("[A-Z]+", f"{sidecar.get('ScanningSequence')} {sidecar.get('SequenceVariant')}")
+        ),
         volume=sidecar.get("MRAcquisitionType") == "3D",
         repetition_ms=milliseconds("RepetitionTime"),
         echo_ms=milliseconds("EchoTime"),
@@ -105,8 +112,11 @@ def _whole(value: Any) -> int | None:
 
 
 def _flattened(header: pydicom.Dataset) -> dict[str, Any]:
-    """A multi-frame file keeps in functional groups what a classic one has at the top. Its last frame stands for all."""
-    groups = [*header.get("SharedFunctionalGroupsSequence", []), *header.get("PerFrameFunctionalGroupsSequence", [])[-1:]]
+    """A multi-frame file keeps in functional groups what a classic one has at the top. One frame stands for all."""
+    groups = [
+        *header.get("SharedFunctionalGroupsSequence", []),
+        *header.get("PerFrameFunctionalGroupsSequence", [])[-1:],
+    ]
     macros = [item for group in groups for tag in group.keys() if not tag.is_private for item in _items(group, tag)]  # noqa: SIM118
     values: dict[str, Any] = {}
     for dataset in [*macros, header]:

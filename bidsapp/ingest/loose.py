@@ -37,7 +37,9 @@ def loose_series(root: Path, paths: Sequence[Path], pattern: str | None) -> list
         except Ambiguous:
             unplaced[path] = "it fits --pattern in more than one way"
     if pattern and not fields:
-        example = f"{paths[0].relative_to(root)}: {unplaced.get(paths[0], 'it does not fit')}" if paths else "it has none"
+        example = (
+            f"{paths[0].relative_to(root)}: {unplaced.get(paths[0], 'it does not fit')}" if paths else "it has none"
+        )
         raise InputError(f"--pattern {pattern} places no image file of {root} ({example}). An example: {EXAMPLE}")
     sidecars = {path: read_sidecar(path) for path in paths if path not in known}
     for files in by_folder.values():
@@ -77,12 +79,16 @@ def _published(root: Path, known: Mapping[Path, Known]) -> list[Series]:
     found = []
     for path, one in known.items():
         verdict = one.verdict
-        passed_over = (one.origin, verdict.kind) in first_choices or (has_hd_glio and one.mask_labels == DEEPBRATUMIA_LABELS)
+        passed_over = (one.origin, verdict.kind) in first_choices or (
+            has_hd_glio and one.mask_labels == DEEPBRATUMIA_LABELS
+        )
         if one.second_choice and passed_over and verdict.kind.imported:
             verdict = Verdict(Kind.OTHER, f"{verdict.reason}, but another version of it is taken")
         series = file_series(root, path, verdict)
         key = signature_of(one.origin.patient, one.origin.visit, series.source)
-        found.append(replace(series, key=key, origin=one.origin, mask_labels=one.mask_labels, placed_by=Placement.LAYOUT))
+        found.append(
+            replace(series, key=key, origin=one.origin, mask_labels=one.mask_labels, placed_by=Placement.LAYOUT)
+        )
     return found
 
 

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bidsapp.dataset.names import label_key
@@ -28,7 +28,7 @@ class PatientRows:
 def match_rows(table: Table, sessions: Mapping[str, Sessions], about_visits: Sequence[str]) -> dict[str, PatientRows]:
     """By participant. A row with a value in one of the columns `about_visits` is about a visit too."""
     matched: dict[str, PatientRows] = defaultdict(PatientRows)
-    owners, strays = _owners(sessions), []
+    owners, strays = _owners(sessions, set(table.by_column["participant_id"])), []
     for row in table.rows:
         if participant := _participant(row, owners):
             matched[participant].facts.append(row)
@@ -36,8 +36,8 @@ def match_rows(table: Table, sessions: Mapping[str, Sessions], about_visits: Seq
             strays.append(f"line {row.line} ({row.cells['participant_id']})")
     if not matched:
         raise InputError(
-            f"{table.path}: no id in {table.headers['participant_id']}, such as {table.rows[0].cells['participant_id']}, "
-            'is in the plan\'s column patient. If another column has those ids, pass --column participant_id="HEADER"'
+            f"{table.path}: no id under {table.headers['participant_id']} is in the plan's column patient. "
+            'If another column has those ids, pass --column participant_id="HEADER"'
         )
     for participant, rows in matched.items():
         visit_rows = [row for row in rows.facts if any(row.text(column) for column in about_visits)]
@@ -46,7 +46,9 @@ def match_rows(table: Table, sessions: Mapping[str, Sessions], about_visits: Seq
             if len(found) != 1:
                 strays.append(f"line {row.line} ({participant}: {_why_not(row, found, sessions[participant])})")
             elif (first := rows.visits.setdefault(found[0], row)) is not row:
-                raise InputError(f"{table.path}: lines {first.line} and {row.line} are both about {participant} {found[0]}")
+                raise InputError(
+                    f"{table.path}: lines {first.line} and {row.line} are both about {participant} {found[0]}"
+                )
     if strays:
         logger.warning("%s: %d rows match no scan: %s", table.path, len(strays), ", ".join(strays))
     if absent := sorted(sessions.keys() - matched.keys()):
@@ -69,13 +71,14 @@ def _loose(text: str) -> tuple[str, ...]:
     return tuple(word.lstrip("0") for word in words)
 
 
-def _owners(sessions: Mapping[str, Sessions]) -> dict[object, set[str]]:
+def _owners(sessions: Mapping[str, Sessions], listed: Collection[str]) -> dict[object, set[str]]:
     """The participants that each way of writing an id may mean."""
     owners: dict[object, set[str]] = defaultdict(set)
     for participant, own in sessions.items():
         for origin in own.values():
             owners["exact", origin.patient].add(participant)
-            owners["loose", _loose(origin.patient)].add(participant)
+            if origin.patient not in listed:  # beside a row for 01, one for 1 is another patient's
+                owners["loose", _loose(origin.patient)].add(participant)
         owners["pseudonym", participant].add(participant)
     return dict(owners)
 

@@ -43,7 +43,9 @@ def read_edits(root: Path, written: Tables) -> Tables:
         for row in read_table(root / name, [_id_column(name)]).rows:
             label = row.required(_id_column(name))
             before = written.get(name, {}).get(label, {})
-            cells = {column: format_cell(cell) for column, cell in row.cells.items() if column not in ("", _id_column(name))}
+            cells = {
+                column: format_cell(cell) for column, cell in row.cells.items() if column not in ("", _id_column(name))
+            }
             changed = {column: cell for column, cell in cells.items() if cell != before.get(column, "n/a")}
             if changed:
                 edits.setdefault(name, {})[label] = changed

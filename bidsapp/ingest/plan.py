@@ -172,5 +172,5 @@ def _cells(row: PlanRow) -> dict[str, str | None]:
         "description": row.description,
         "patient": origin.patient,
         "visit": origin.time.date().isoformat() if origin.time else origin.visit,
-        "record": row.record and _packed(row.record),
+        "record": _packed(row.record) if row.record else None,
     }

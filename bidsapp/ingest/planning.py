@@ -97,7 +97,12 @@ def _revised(row: PlanRow, series: Series, verdict: Verdict | None, batch: str) 
     old, row = row.record, replace(row, source=_cell(series.source))
     if old is None or (old.key != series.key and old.signature != series.signature):
         return replace(row, record=_record(series, batch))
-    proposed = {"token": old.token, "participant_id": old.participant_id, "session_id": old.session_id, "kind": old.kind}
+    proposed = {
+        "token": old.token,
+        "participant_id": old.participant_id,
+        "session_id": old.session_id,
+        "kind": old.kind,
+    }
     record = _record(series, batch).model_copy(update=proposed)
     if not _placed_anew(row, series):
         record = record.model_copy(update={"origin": old.origin})

@@ -17,20 +17,24 @@ def propose(study: Sequence[Series], find_brain: FindBrain) -> list[Verdict]:
 
 
 def _doubt_mixed_exams(study: Sequence[Series], verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Two bare files of one kind may be two patients', which nothing later would notice."""
+    """Two files of one kind that nothing tells apart may be two patients', which nothing later would notice."""
+    likenesses = [_likeness(series, verdict) for series, verdict in zip(study, verdicts)]
+    counts = Counter(likenesses)
+    return [
+        Verdict(Kind.UNSURE, f"{verdict.kind} ({verdict.reason}), {WHICH_EXAM}")
+        if verdict.kind.imported and not series.dicom and counts[likeness] > 1
+        else verdict
+        for series, verdict, likeness in zip(study, verdicts, likenesses)
+    ]
 
-    def likeness(series: Series, verdict: Verdict) -> tuple[Kind, str]:
-        told_apart = series.placed_by is Placement.PATTERN and series.verdict is None
-        return verdict.kind, series.acquisition.description if told_apart else ""
 
-    counts = Counter(likeness(*pair) for pair in zip(study, verdicts))
-    settled = []
-    for series, verdict in zip(study, verdicts):
-        bare = not series.dicom and series.acquisition.number is None
-        if bare and verdict.kind.imported and counts[likeness(series, verdict)] > 1:
-            verdict = Verdict(Kind.UNSURE, f"{verdict.kind} ({verdict.reason}), {WHICH_EXAM}")
-        settled.append(verdict)
-    return settled
+def _likeness(series: Series, verdict: Verdict) -> tuple[object, ...]:
+    acquisition = series.acquisition
+    if acquisition.number is not None:
+        return verdict.kind, acquisition.number, acquisition.echo_ms
+    if series.placed_by is Placement.PATTERN and series.verdict is None:
+        return verdict.kind, acquisition.description
+    return (verdict.kind,)
 
 
 def _one_of_each_map(verdicts: Sequence[Verdict], study: Sequence[Series]) -> list[Verdict]:

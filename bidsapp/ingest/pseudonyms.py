@@ -44,10 +44,12 @@ def check_sessions(rows: Sequence[PlanRow]) -> None:
         if row.wanted:
             sessions[row.session].append(row)
     for session, members in sessions.items():
-        days = [row.origin.time.toordinal() for row in members if row.origin.time]
-        days = days or [row.origin.day for row in members if row.origin.day is not None]
+        dates = [float(row.origin.time.toordinal()) for row in members if row.origin.time]
+        days = dates or [row.origin.day for row in members if row.origin.day is not None]
         if days and (span := max(days) - min(days)) > ONE_EXAM_DAYS:
-            raise InputError(f"the plan puts scans {span:g} days apart in {' '.join(session)}; give each its own session")
+            raise InputError(
+                f"the plan puts scans {span:g} days apart in {' '.join(session)}; give each its own session"
+            )
         for kind in (Kind.MASK, Kind.ADC, Kind.DSC):
             if sum(row.kind is kind for row in members) > 1:
                 raise InputError(f"the plan gives {' '.join(session)} more than one {kind}; set the others to other")
@@ -64,7 +66,9 @@ def shared_ids(rows: Sequence[PlanRow]) -> list[list[str]]:
 
 def _with_ids(row: PlanRow, participant: str, session: str) -> PlanRow:
     proposed = {
-        name: value for name, value in (("participant_id", participant), ("session_id", session)) if not getattr(row, name)
+        name: value
+        for name, value in (("participant_id", participant), ("session_id", session))
+        if not getattr(row, name)
     }
     record = row.record and row.record.model_copy(update=proposed)
     return replace(row, participant_id=participant, session_id=session, record=record)

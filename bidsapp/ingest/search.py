@@ -45,6 +45,8 @@ def find_series(root: Path, pattern: str | None, nprocs: int) -> list[Series]:
 def dicom_series(root: Path, paths: list[Path], nprocs: int) -> list[Series]:
     with _mapper(nprocs if len(paths) > FILES_FOR_A_POOL else 1) as run:
         read = list(track(run(read_instance, paths), len(paths), "Reading headers"))
+        if others := read.count(None):
+            logger.info("%d files are no images", others)
         groups = group_instances([one for one in read if isinstance(one, Instance)])
         found = list(track(run(read_series, sources_of(root, groups), groups), len(groups), "Reading series"))
     for path, cause in (one for one in read if isinstance(one, Damaged)):

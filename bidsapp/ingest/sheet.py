@@ -33,7 +33,9 @@ logger = logging.getLogger(__name__)
 VISIT_COLUMNS = ("session_id", *SESSION_COLUMNS)
 USED = ("participant_id", *VISIT_COLUMNS, *PATIENT_COLUMNS)
 OLDEST_AGE = 89  # a greater age can identify a patient
-HOLDS_A_DATE = re.compile(r"\d{1,4}[./-]\d{1,2}[./-]\d{2,4}|\b(19|20)\d\d[01]\d[0-3]\d\b|[a-z]{3,}\W+(\d\d?\W+)?(19|20)\d\d\b", re.IGNORECASE)
+HOLDS_A_DATE = re.compile(
+    r"\d{1,4}[./-]\d{1,2}[./-]\d{2,4}|\b(19|20)\d\d[01]\d[0-3]\d\b|[a-z]{3,}\W+(\d\d?\W+)?(19|20)\d\d\b", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ def _kept(table: Table, header: str) -> Kept | None:
     words = re.findall(r"[^\W_]+", column)
     name = "_".join([*(word for word in words if word not in ("date", "of")), "day"] if dates else words)
     if not name or name in KNOWN:
-        raise InputError(f"--keep-column {header}: rename that column, since gliometry would take it for {name or 'none'}")
+        raise InputError(
+            f"--keep-column {header}: rename that column, since gliometry would take it for {name or 'none'}"
+        )
     values = {(row.required("participant_id"), cell) for row in table.rows if (cell := row.text(column))}
     return Kept(column, name, dates, by_visit=len(values) > len({patient for patient, _ in values}))
 

@@ -50,7 +50,9 @@ def targets(rows: Sequence[PlanRow]) -> dict[str, str]:
     return found
 
 
-def check_plan_fits(root: Path, receipts: Mapping[str, Receipt], listed: Sequence[PlanRow], rows: Sequence[PlanRow]) -> None:
+def check_plan_fits(
+    root: Path, receipts: Mapping[str, Receipt], listed: Sequence[PlanRow], rows: Sequence[PlanRow]
+) -> None:
     """Without the plan that made the data set, its pseudonyms would go to other patients."""
     known = {row.token for row in listed}
     sources = {row.source for row in listed if row.record is None}
@@ -58,7 +60,11 @@ def check_plan_fits(root: Path, receipts: Mapping[str, Receipt], listed: Sequenc
     for token, receipt in receipts.items():
         row = now.get(token)
         same = row and (row.session == (receipt.participant_id, receipt.session_id) or not row.kind.imported)
-        if receipt.path and (root / receipt.path).exists() and not (token in known or same or (row and row.source in sources)):
+        if (
+            receipt.path
+            and (root / receipt.path).exists()
+            and not (token in known or same or (row and row.source in sources))
+        ):
             raise InputError(
                 f"{root / receipt.path} has no row in the plan. Pass the plan that made this data set as --plan; "
                 "to take a scan out, set its sequence to other"
@@ -98,7 +104,9 @@ def rearrange(root: Path, receipts: dict[str, Receipt], rows: Sequence[PlanRow],
             _write_sidecar(root, receipts[token])
             aside.replace(root / wanted[token])
         elif token not in wanted and aside.exists() and (token not in at_hand or sha256(aside) != receipt.sha256):
-            logger.warning("%s is out of the plan, but was edited or has no source at hand; delete it if unwanted", aside)
+            logger.warning(
+                "%s is out of the plan, but was edited or has no source at hand; delete it if unwanted", aside
+            )
         elif token not in wanted:
             aside.unlink(missing_ok=True)
             receipt_path(root, token).unlink()

@@ -26,7 +26,9 @@ CODES = {
 }
 
 
-def export_tumor(bids_root: Path, root: Path, participant: str, session: str | None, series: Path, folder: Path) -> Path:
+def export_tumor(
+    bids_root: Path, root: Path, participant: str, session: str | None, series: Path, folder: Path
+) -> Path:
     for shared in (bids_root, root):
         if folder.resolve().is_relative_to(shared.resolve()):
             raise InputError(f"{folder}: the file will carry the patient's identity; choose a folder outside {shared}")
@@ -48,6 +50,10 @@ def _exam_files(bids_root: Path, root: Path, participant: str, session: str | No
     if session is None and len(sessions) == 1:
         return ExamFiles(root, subject, sessions[0])
     if (name := f"ses-{(session or '').removeprefix('ses-')}") not in sessions:
-        choice = "leave out --session-label" if sessions == [NO_SESSION] else f"give --session-label, one of {', '.join(sessions)}"
+        choice = (
+            "leave out --session-label"
+            if sessions == [NO_SESSION]
+            else f"give --session-label, one of {', '.join(sessions)}"
+        )
         raise InputError(f"{bids_root / subject}: {choice}")
     return ExamFiles(root, subject, name)

@@ -16,6 +16,7 @@ from bidsapp.inference.runtime import Runtime
 from bidsapp.ingest import folder, own_tables, store
 from bidsapp.ingest.appearance import FindBrain
 from bidsapp.ingest.courses import check_edits, make_tables, planned_sessions
+from bidsapp.ingest.headers import UNNAMED
 from bidsapp.ingest.masks import checked_labels, write_label_tables
 from bidsapp.ingest.own_tables import Tables
 from bidsapp.ingest.patterns import check_pattern
@@ -88,9 +89,9 @@ def run_import(settings: ImportSettings) -> Outcome:
     with folder.only_writer(root) if writes else nullcontext():
         receipts = read_receipts(root)
         store.check_plan_fits(root, receipts, listed, rows)
-        check_sessions(rows)
         rows = [_with_known_problem(row, at_hand.get(row.token), receipts.get(row.token), settings) for row in rows]
         as_read = _save_plan(plan, rows, as_read)
+        check_sessions(rows)
         tables = _plan_tables(root, rows, receipts, sheet)
         if writes:
             folder.mark_unfinished(root)
@@ -98,7 +99,9 @@ def run_import(settings: ImportSettings) -> Outcome:
             store.rearrange(root, receipts, rows, at_hand)
             rows = _convert_all(root, rows, at_hand, receipts, settings)
             write_label_tables(root, receipts.values())
-            own_tables.write_tables(root, own_tables.without_failed(root, tables.merged, tables.edits), tables.fresh, tables.merged)
+            own_tables.write_tables(
+                root, own_tables.without_failed(root, tables.merged, tables.edits), tables.fresh, tables.merged
+            )
             store.prune_folders(root)
             folder.mark_finished(root)
             if _content(plan) == as_read:
@@ -123,7 +126,9 @@ def _save_plan(plan: Path, rows: Sequence[PlanRow], as_read: bytes | None) -> by
     try:
         write_plan(plan, rows)
     except OSError as error:
-        raise InputError(f"{plan}: {error.strerror}. Close it in the spreadsheet, or name another with --plan") from error
+        raise InputError(
+            f"{plan}: {error.strerror}. Close it in the spreadsheet, or name another with --plan"
+        ) from error
     return _content(plan)
 
 
@@ -147,6 +152,10 @@ def _log_guesses(rows: Sequence[PlanRow], found: Sequence[Series], listed: int) 
             "--pattern says how the files are laid out",
             guessed,
         )
+    if unnamed := {
+        row.participant_id for row in rows[listed:] if row.wanted and row.origin.patient.startswith(UNNAMED)
+    }:
+        logger.warning("%d studies have no patient id or name, so each was taken for another patient", len(unnamed))
     for participants in shared_ids(rows):
         logger.warning(
             "%s have one id, but other birth dates, names or folders, and were kept apart", " and ".join(participants)
@@ -159,7 +168,9 @@ def _labels(series: Series | None, receipt: Receipt | None, settings: ImportSett
     return settings.mask_labels or remembered or series.mask_labels if series else remembered
 
 
-def _with_known_problem(row: PlanRow, series: Series | None, receipt: Receipt | None, settings: ImportSettings) -> PlanRow:
+def _with_known_problem(
+    row: PlanRow, series: Series | None, receipt: Receipt | None, settings: ImportSettings
+) -> PlanRow:
     """What can be told before converting, so that a dry run tells it too."""
     if series and series.damaged and row.kind is not Kind.OTHER:
         return replace(row, problem=f"{series.verdict and series.verdict.reason}; set it to other to go without it")
@@ -176,6 +187,11 @@ def _with_known_problem(row: PlanRow, series: Series | None, receipt: Receipt | 
 def _plan_tables(root: Path, rows: Sequence[PlanRow], receipts: Mapping[str, Receipt], sheet: Sheet | None) -> _Tables:
     sessions, written = planned_sessions(rows), own_tables.last_written(root)
     moved = store.moved_participants(receipts, rows)
+    if moved:
+        logger.warning(
+            "%s: the plan gives scans other ids. Edited masks and review marks in an output folder keep the old ones",
+            ", ".join(sorted(moved)),
+        )
     fresh = make_tables(sessions, courses_from(sheet, sessions) if sheet else {}, written, moved)
     edits = own_tables.read_edits(root, written)
     check_edits(edits, fresh, written, moved)
@@ -183,7 +199,11 @@ def _plan_tables(root: Path, rows: Sequence[PlanRow], receipts: Mapping[str, Rec
 
 
 def _convert_all(
-    root: Path, rows: Sequence[PlanRow], at_hand: Mapping[str, Series], receipts: dict[str, Receipt], settings: ImportSettings
+    root: Path,
+    rows: Sequence[PlanRow],
+    at_hand: Mapping[str, Series],
+    receipts: dict[str, Receipt],
+    settings: ImportSettings,
 ) -> list[PlanRow]:
     """The rows, with the problem of each that failed. Updates `receipts`."""
     targets, done = store.targets(rows), list(rows)
@@ -213,7 +233,9 @@ def _convert_all(
     try:
         for masks in (False, True):
             places = [
-                place for place, row in enumerate(rows) if row.wanted and not row.problem and (row.kind is Kind.MASK) == masks
+                place
+                for place, row in enumerate(rows)
+                if row.wanted and not row.problem and (row.kind is Kind.MASK) == masks
             ]
             results = track(pool.map(convert, places), len(places), "Converting")
             for number, (place, worked) in enumerate(zip(places, results), 1):

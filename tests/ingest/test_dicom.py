@@ -18,7 +18,6 @@ from bidsapp.imaging.nifti import read_image
 from bidsapp.ingest import store
 
 
-
 def anat(root, subject, session, ending):
     return root / f"bids/sub-{subject}/ses-{session}/anat/sub-{subject}_ses-{session}_{ending}.nii.gz"
 
@@ -158,7 +157,9 @@ def test_a_slip_in_the_plan_stops_the_import(tmp_path, source, run_import, cells
 
 def test_bad_series_are_recorded_and_the_rest_go_on(tmp_path, run_import):
     tags = study_tags("1", "20200101")
-    paths = {name: write_series(tmp_path / "source" / name, small_image(), tags | PROTOCOLS[name]) for name in PROTOCOLS}
+    paths = {
+        name: write_series(tmp_path / "source" / name, small_image(), tags | PROTOCOLS[name]) for name in PROTOCOLS
+    }
     lost = paths["t1"][5].read_bytes()
     paths["t1"][5].unlink()
     paths["t2"][-1].write_bytes(paths["t2"][-1].read_bytes()[:-40])
@@ -174,7 +175,9 @@ def test_bad_series_are_recorded_and_the_rest_go_on(tmp_path, run_import):
 
 
 def test_the_t2_of_a_dual_echo_is_its_late_echo(tmp_path, run_import):
-    tags = study_tags("1", "20200101") | PROTOCOLS["t2"] | {"SeriesInstanceUID": "1.2.3.4", "SeriesDescription": "PD/T2"}
+    tags = (
+        study_tags("1", "20200101") | PROTOCOLS["t2"] | {"SeriesInstanceUID": "1.2.3.4", "SeriesDescription": "PD/T2"}
+    )
     for number, echo_ms in ((1, 15), (2, 95)):
         write_series(tmp_path / "source", small_image(echo_ms), tags | {"EchoTime": echo_ms, "EchoNumbers": number})
     run_import()

@@ -101,6 +101,15 @@ def test_dcm2niix_names_and_sidecars(tmp_path, run_import):
     }
 
 
+def test_patients_in_other_converted_names_are_not_merged(tmp_path, run_import):
+    expected = {"ann_4_t2_tse": "sub-001 ses-01 t2", "bob_5_t2_tse": "sub-002 ses-01 t2"}
+    expected |= dict.fromkeys(["x/t2_tse_4_ann", "x/t2_tse_4_bob"], "sub-003 ses-01 unsure")
+    for name in expected:
+        sidecar = {"ProtocolName": "t2_tse", "SeriesNumber": 5 if "5" in name else 4}
+        write_file(tmp_path / f"source/{name}.json", json.dumps(sidecar))
+    planned(tmp_path, run_import, expected)
+
+
 def test_a_pattern_overrules_an_earlier_guess_and_outlasts_its_option(tmp_path, run_import):
     expected = {
         "mr_a/scan 13.02.2020/t1_post": "sub-001 ses-01 t1c",

@@ -17,7 +17,8 @@ def timed(description, repetition, echo, inversion=None, technique="SE", **more)
 
 DESCRIPTIONS = {
     "t1": "Ax T1 FLAIR|t1_mprage_sag_p2_iso|sT1W_FFE|T1 pre-gad|t1_tirm_tra_dark-fluid|AX T1 POST OP|T1 nativ|"
-    "T1 sans gado|BRAIN W/WO SAG T1|T1 posterior fossa|sub-01_T1w|Ax T1 AIR Recon DL|AX T1 -C|T1 ohne KM",
+    "T1 sans gado|BRAIN W/WO SAG T1|T1 posterior fossa|sub-01_T1w|Ax T1 AIR Recon DL|AX T1 -C|T1 ohne KM|"
+    "T1 SE FLOW COMP|AX T1 W|T1 FOV 24 cm",
     "t1c": "Ax T1 FLAIR +C|AxT1+C|t1_se_tra_KM|3D SPGR POST|T1W_SE GD|COR T1 C+|AX POST|T1 gado|t1_mpr_tra_mdc|T1POST",
     "t2": "Ax T2 PROPELLER|t2_tse_tra|T2W_TSE|AX FSE PD/T2|t2_spc_sag_iso|AX T2 POST",
     "flair": "Ax T2 FLAIR|t2_tirm_tra_dark-fluid|3D_Brain_VIEW_FLAIR_SHC|t2_spc_da-fl_sag|FLAIR +C|FLAIR_longTR",
@@ -29,7 +30,9 @@ DESCRIPTIONS = {
 }
 
 
-@pytest.mark.parametrize(("kind", "text"), [(kind, one) for kind, all in DESCRIPTIONS.items() for one in all.split("|")])
+@pytest.mark.parametrize(
+    ("kind", "text"), [(kind, one) for kind, all in DESCRIPTIONS.items() for one in all.split("|")]
+)
 def test_descriptions_as_scanners_and_sites_write_them(kind, text):
     assert kinds(text) == [kind]
 

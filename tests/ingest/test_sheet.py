@@ -102,6 +102,12 @@ def test_a_sheet_that_could_be_misread_stops_the_import(tmp_path, sheet, run_imp
     assert not list((tmp_path / "bids").glob("sub-*"))
 
 
+def test_an_id_without_its_zeros_beside_the_whole_id_is_another_patient(tmp_path, sheet, run_import):
+    write_file(sheet, "Patient,Age,Sex\n0098231,50,\n98231,,F\n")
+    assert "line 3 (98231)" in run_import("--clinical", sheet)
+    assert table(tmp_path)[0] == {"participant_id": "sub-001", "age": "50"}
+
+
 def test_a_visits_number_is_not_taken_for_a_sessions(tmp_path, sheet, run_import):
     write_file(sheet, "Patient,Visit,Steroids mg\n4471102,1,2\n4471102,ses-02,6\n")
     assert "line 2 (sub-002: give its date" in run_import("--clinical", sheet)
@@ -109,7 +115,12 @@ def test_a_visits_number_is_not_taken_for_a_sessions(tmp_path, sheet, run_import
 
 
 def test_published_tables_name_patients_and_exams_in_their_own_ways(tmp_path, run_import):
-    for name in ("UCSF-PDGM-0004_T1c", "UPENN-GBM-00002_11_T1GD", "UPENN-GBM-00002_21_T1GD", "Patient-001/week-012/CT1"):
+    for name in (
+        "UCSF-PDGM-0004_T1c",
+        "UPENN-GBM-00002_11_T1GD",
+        "UPENN-GBM-00002_21_T1GD",
+        "Patient-001/week-012/CT1",
+    ):
         write_file(tmp_path / f"source/{name}.nii.gz", encode_image(small_image()))
     lines = ["ID,Date,Rating", "UCSF-PDGM-004,,SD", "UPENN-GBM-00002_21,,PD", "Patient-001,week-012,PR"]
     write_file(tmp_path / "sheet.csv", "\n".join(lines))

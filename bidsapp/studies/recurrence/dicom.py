@@ -23,7 +23,10 @@ def export(bids_root: Path, exam_files: ExamFiles, series_folder: Path, folder: 
     source = find_source_series(series_folder, read_image(exam.source("t1c")), exam.mask("brain"))
 
     written = []
-    for path, title, number in ((files.mask(), "Predicted recurrence", 9001), (files.probability, "Recurrence score", 9002)):
+    for path, title, number in (
+        (files.mask(), "Predicted recurrence", 9001),
+        (files.probability, "Recurrence score", 9002),
+    ):
         segments = [Segment(title, codes.SCT.Neoplasm, COLOR)]
         scores = path == files.probability
         segmentation = Segmentation(title, number, read_image(path), segments, "gliometry recurrence", scores=scores)
