@@ -1,8 +1,10 @@
 """DICOM headers and dcm2niix's sidecars -> what was acquired, of whom and when."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import pydicom
@@ -20,6 +22,13 @@ NO_AGENT = re.compile(r"(n|no|none|nil|na|0+|false|off|nein|non|unknown|nativ\w*
 PLACEHOLDER = re.compile(r"(anon(ym\w*?)?|unknown|none|na|removed|deidentified|patient|noname|noid|x+|0+)?")
 UNNAMED = "no id, study "
 PLACEHOLDER_DATES = ("19000101", "19010101")
+MACROS = (
+    "MRTimingAndRelatedParametersSequence",
+    "MREchoSequence",
+    "MRModifierSequence",
+    "MRImageFrameTypeSequence",
+    "ContrastBolusUsageSequence",
+)
 ENHANCED_TECHNIQUES = {
     ("EchoPulseSequence", "SPIN"): "SE",
     ("EchoPulseSequence", "GRADIENT"): "GR",
@@ -45,32 +54,32 @@ def dicom_origin(header: pydicom.Dataset) -> Origin:
 
 
 def dicom_acquisition(header: pydicom.Dataset, files: int, longest_echo_ms: float | None) -> Acquisition:
-    values = _flattened(header)
-    technique = _words(values.get("ScanningSequence")) | _words(values.get("SequenceVariant"))
-    technique |= {code for (keyword, value), code in ENHANCED_TECHNIQUES.items() if values.get(keyword) == value}
-    image_type = _words(values.get("ImageType")) | _words(values.get("ComplexImageComponent"))
-    sop_class, modality = values.get("SOPClassUID"), str(values.get("Modality") or "")
+    value = partial(_first_value, [header, *_functional_macros(header)])
+    technique = _words(value("ScanningSequence")) | _words(value("SequenceVariant"))
+    technique |= {code for (keyword, word), code in ENHANCED_TECHNIQUES.items() if value(keyword) == word}
+    image_type = _words(value("ImageType")) | _words(value("ComplexImageComponent"))
+    sop_class, modality = value("SOPClassUID"), str(value("Modality") or "")
     if modality == "MR" and sop_class and sop_class not in MR_IMAGES:
         modality = pydicom.uid.UID(sop_class).name
-    agent = values.get("ContrastBolusAgent")
-    given = "ContrastBolusAgentSequence" in header and values.get("ContrastBolusAgentAdministered") != "NO"
+    agent = value("ContrastBolusAgent")
+    given = bool(value("ContrastBolusAgentSequence")) and value("ContrastBolusAgentAdministered") != "NO"
     return Acquisition(
-        description=str(values.get("SeriesDescription") or values.get("ProtocolName") or ""),
+        description=str(value("SeriesDescription") or value("ProtocolName") or ""),
         modality=modality,
-        body_part=str(values.get("BodyPartExamined") or ""),
+        body_part=str(value("BodyPartExamined") or ""),
         image_type=image_type,
         technique=technique,
-        volume=values.get("MRAcquisitionType") == "3D",
-        repetition_ms=number(values.get("RepetitionTime")),
-        echo_ms=longest_echo_ms or number(values.get("EchoTime")) or number(values.get("EffectiveEchoTime")),
-        inversion_ms=number(values.get("InversionTime")) or number(values.get("InversionTimes")),
-        flip_degrees=number(values.get("FlipAngle")),
-        contrast_agent=_names_agent(agent) or (given and bool(header.ContrastBolusAgentSequence)),
-        images=None if "MOSAIC" in image_type else files * int(number(values.get("NumberOfFrames")) or 1),
-        number=_whole(values.get("SeriesNumber")),
+        volume=value("MRAcquisitionType") == "3D",
+        repetition_ms=number(value("RepetitionTime")),
+        echo_ms=longest_echo_ms or number(value("EchoTime")) or number(value("EffectiveEchoTime")),
+        inversion_ms=number(value("InversionTime")) or number(value("InversionTimes")),
+        flip_degrees=number(value("FlipAngle")),
+        contrast_agent=_names_agent(agent) or given,
+        images=None if "MOSAIC" in image_type else files * int(number(value("NumberOfFrames")) or 1),
+        number=_whole(value("SeriesNumber")),
         time=_moment(
-            values.get("AcquisitionDate") or values.get("SeriesDate") or values.get("StudyDate"),
-            values.get("AcquisitionTime") or values.get("SeriesTime"),
+            value("AcquisitionDate") or value("SeriesDate") or value("StudyDate"),
+            value("AcquisitionTime") or value("SeriesTime"),
         ),
     )
 
@@ -111,32 +120,20 @@ def _whole(value: Any) -> int | None:
     return int(found) if (found := number(value)) else None
 
 
-def _flattened(header: pydicom.Dataset) -> dict[str, Any]:
-    """A multi-frame file keeps in functional groups what a classic one has at the top. One frame stands for all."""
-    groups = [
-        *header.get("SharedFunctionalGroupsSequence", []),
-        *header.get("PerFrameFunctionalGroupsSequence", [])[-1:],
-    ]
-    macros = [item for group in groups for tag in group.keys() if not tag.is_private for item in _items(group, tag)]  # noqa: SIM118
-    values: dict[str, Any] = {}
-    for dataset in [*macros, header]:
-        for tag in dataset.keys():  # noqa: SIM118 - going through the data set itself would decode every private tag
-            if not tag.is_private and (element := _element(dataset, tag)) is not None and not element.is_empty:
-                values[element.keyword] = element.value
-    return values
+def _functional_macros(header: pydicom.Dataset) -> list[pydicom.Dataset]:
+    """A multi-frame file keeps in these what a classic one has at the top. One frame stands for all."""
+    frames = header.get("PerFrameFunctionalGroupsSequence", [])
+    groups = [*header.get("SharedFunctionalGroupsSequence", []), *frames[-1:]]
+    return [macro for group in groups for keyword in MACROS for macro in group.get(keyword, [])]
 
 
-def _element(dataset: pydicom.Dataset, tag: pydicom.tag.BaseTag) -> pydicom.DataElement | None:
-    """One malformed value must not cost the series."""
-    try:
-        return dataset[tag]
-    except (ValueError, OverflowError, NotImplementedError, pydicom.errors.BytesLengthException):
-        return None
-
-
-def _items(dataset: pydicom.Dataset, tag: pydicom.tag.BaseTag) -> list[pydicom.Dataset]:
-    element = _element(dataset, tag)
-    return list(element.value[:1]) if element is not None and element.VR == "SQ" else []
+def _first_value(datasets: Sequence[pydicom.Dataset], keyword: str) -> Any:
+    for dataset in datasets:
+        # One malformed value must not cost the series.
+        with suppress(ValueError, OverflowError, NotImplementedError, pydicom.errors.BytesLengthException):
+            if value := dataset.get(keyword):
+                return value
+    return None
 
 
 def _words(value: Any) -> frozenset[str]:
