@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from bidsapp.cli.options import add_list, add_nprocs, add_option
+from bidsapp.cli.options import add_columns, add_list, add_mask_labels, add_nprocs, add_option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("image files")
     example = "where the files lie, such as '{patient}/{date}/{sequence}.nii.gz'; also {session}, {day}, {week} and *"
     add_option(group, "--pattern", help=example)
-    add_option(group, "--mask-labels", metavar="SCHEME")
+    add_mask_labels(group)
     add_option(
         group, "--keep-ids", action="store_true", help="the source's patient ids are pseudonyms already; keep them"
     )
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_option(
         group, "--clinical", type=Path, metavar="TABLE", help="a sheet with a row for each patient or each visit"
     )
-    add_list(group, "--column")
+    add_columns(group)
     add_list(group, "--keep-column", metavar="HEADER", help="also copy these columns, which gliometry does not know")
 
 
@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         plan=arguments.plan,
         dry_run=arguments.dry_run,
         pattern=arguments.pattern,
-        mask_labels=arguments.mask_labels,
+        mask_labels=arguments.mask_labels or "",
         keep_ids=arguments.keep_ids,
         clinical=arguments.clinical,
         columns=tuple(arguments.column),

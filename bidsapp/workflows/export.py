@@ -5,16 +5,15 @@ from pathlib import Path
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from bidsapp.dataset.clinical import NO_SESSION
-from bidsapp.dataset.exams import find_sessions, find_subjects
+from bidsapp.dataset.names import find_sessions, find_subjects
 from bidsapp.derivatives.dicom_seg import Segment, Segmentation, find_source_series, write_segmentation
+from bidsapp.derivatives.finished import segmented_exam
 from bidsapp.derivatives.layout import ExamFiles
 from bidsapp.derivatives.marks import read_marks
 from bidsapp.derivatives.masks import read_saved
 from bidsapp.errors import InputError
 from bidsapp.imaging.nifti import read_image
-from bidsapp.labels import CAVITY, ENHANCING, FLAIR, LABEL_COLORS, LABEL_TITLES, NECROSIS
-from bidsapp.studies.recurrence.pairs import segmented_exam
+from bidsapp.labels import CAVITY, ENHANCING, FLAIR, LABEL_COLORS, LABEL_TITLES, LABELS, NECROSIS, NO_SESSION, Origin
 
 SERIES_NUMBER = 9000
 # DICOM's list for brain lesions (CID 7168) has no cavity, so that code is SNOMED's general one.
@@ -36,9 +35,14 @@ def export_tumor(
     exam = segmented_exam(bids_root, files, read_marks(root))
     tumor = read_saved(files.mask("tumor"), "tumor")
     source = find_source_series(series, read_image(exam.source("t1c")), exam.mask("brain"))
-    segments = [Segment(LABEL_TITLES[label], code, LABEL_COLORS[label]) for label, code in sorted(CODES.items())]
-    algorithm = "gliometry" if tumor.origin == "model" else f"gliometry, {tumor.origin} mask"
-    segmentation = Segmentation("Tumor", SERIES_NUMBER, tumor.image, segments, algorithm, tumor.origin == "model")
+    # An empty segment would say that there is none of a tissue that the mask cannot show.
+    titles = LABEL_TITLES | {
+        LABELS[name]: f"{LABEL_TITLES[LABELS[name]]} (not assessed)" for name in LABELS if name in exam.record.unknown
+    }
+    segments = [Segment(titles[label], code, LABEL_COLORS[label]) for label, code in sorted(CODES.items())]
+    automatic = tumor.origin == Origin.MODEL
+    algorithm = "gliometry" if automatic else f"gliometry, {tumor.origin} mask"
+    segmentation = Segmentation("Tumor", SERIES_NUMBER, tumor.image, segments, algorithm, automatic)
     path = folder / files.mask("tumor").name.replace(".nii.gz", ".dcm")
     write_segmentation(path, source, segmentation)
     return path
@@ -46,7 +50,7 @@ def export_tumor(
 
 def _exam_files(bids_root: Path, root: Path, participant: str, session: str | None) -> ExamFiles:
     (subject,) = find_subjects(bids_root, [participant])
-    sessions = [name or NO_SESSION for name in find_sessions(bids_root, subject)]
+    sessions = find_sessions(bids_root, subject)
     if session is None and len(sessions) == 1:
         return ExamFiles(root, subject, sessions[0])
     if (name := f"ses-{(session or '').removeprefix('ses-')}") not in sessions:

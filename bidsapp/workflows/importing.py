@@ -72,6 +72,8 @@ def run_import(settings: ImportSettings) -> Outcome:
     folder.check_places(source, root, plan)
     if settings.pattern:
         check_pattern(settings.pattern)
+    if settings.mask_labels:
+        checked_labels(settings.mask_labels)
     if not settings.clinical and (settings.columns or settings.keep_columns):
         raise InputError("--column and --keep-column are about a clinical sheet; give one with --clinical")
     # What a person typed is read first: a slip in it should not wait for the scans.

@@ -75,6 +75,8 @@ def test_an_edited_mask_is_exported_as_edited(simulated, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     edited = mask.with_data(np.where(mask.data == 3, 4, mask.data).astype(np.uint8))
     write_file(tmp_path / "out" / MASK, encode_image(edited))
+    assert export(tmp_path, tmp_path / "source", tmp_path / "seg") == 65
+    gliometry(tmp_path / "bids", tmp_path / "out", "participant")
     assert export(tmp_path, tmp_path / "source", tmp_path / "seg") == 0
     (path,) = (tmp_path / "seg").iterdir()
     assert np.array_equal(read_segmentation(path, mask.grid), edited.data)

@@ -5,12 +5,12 @@ from pathlib import Path
 from pydicom.sr.codedict import codes
 
 from bidsapp.derivatives.dicom_seg import Segment, Segmentation, find_source_series, write_segmentation
+from bidsapp.derivatives.finished import segmented_exam
 from bidsapp.derivatives.layout import ExamFiles
 from bidsapp.derivatives.marks import read_marks
 from bidsapp.errors import InputError
 from bidsapp.imaging.nifti import read_image
 from bidsapp.studies.files import StudyFiles, read_result
-from bidsapp.studies.recurrence.pairs import segmented_exam
 
 COLOR = "#d55e00"
 
