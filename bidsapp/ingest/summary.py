@@ -4,15 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from bidsapp.dataset.names import label_key
+from bidsapp.ingest.own_tables import PARTICIPANTS, Tables, sessions_table
 from bidsapp.ingest.plan import PlanRow
 from bidsapp.ingest.records import Kind
 from bidsapp.labels import SEQUENCES
+from bidsapp.tables.clinical_words import read_timepoint
 
 LISTED = 20
 FIRST_LINE = 2  # under the header
 
 
-def summarize(rows: Sequence[PlanRow], plan: Path, *, dry_run: bool) -> list[str]:
+def summarize(rows: Sequence[PlanRow], tables: Tables, plan: Path, *, dry_run: bool) -> list[str]:
     taken = [row for row in rows if row.wanted and not row.problem]
     kinds = defaultdict(set)
     for row in rows:
@@ -32,6 +35,8 @@ def summarize(rows: Sequence[PlanRow], plan: Path, *, dry_run: bool) -> list[str
         "Sessions that lack a sequence (tumor masks need t1c)",
         [f"{' '.join(session)} lacks {', '.join(lacking[session])}" for session in incomplete],
     )
+    if unplaced := sum(not _knows_surgery(tables, name) for name in {row.participant_id for row in taken}):
+        lines.append(f"No surgery date or time point for {_count(unplaced, 'patient')}: --clinical gives them")
     numbered = list(enumerate(rows, FIRST_LINE))
     lines += _section(
         "Unsure, and left out until the plan names their sequence",
@@ -45,6 +50,13 @@ def where(line: int, row: PlanRow) -> str:
     """A path may hold a name or a record number, unless the data set is a published one."""
     parts = [*row.session, row.kind if row.kind.imported else "", row.source if row.origin.public else ""]
     return f"line {line} of the plan" + (f" ({' '.join(filter(None, parts))})" if any(parts) else "")
+
+
+def _knows_surgery(tables: Tables, participant: str) -> bool:
+    """Without it, a scan before surgery may get a cavity, and none gets a resection class."""
+    sessions = tables[sessions_table(participant)]
+    named = any("timepoint" in cells or read_timepoint(label_key(name)) for name, cells in sessions.items())
+    return named or "surgery_day" in tables[PARTICIPANTS][participant]
 
 
 def _section(title: str, items: Sequence[str]) -> list[str]:

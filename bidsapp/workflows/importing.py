@@ -112,7 +112,7 @@ def run_import(settings: ImportSettings) -> Outcome:
                 logger.warning("%s was changed during the import; run it again to apply that", plan)
     taken = [row for row in rows if row.wanted and not row.problem]
     return Outcome(
-        summarize(rows, own_copy(plan), dry_run=settings.dry_run),
+        summarize(rows, tables.merged, own_copy(plan), dry_run=settings.dry_run),
         failed=any(row.problem for row in rows) or not (taken or settings.dry_run),
         next_arguments=_next_arguments(settings.bids_dir, taken),
     )

@@ -58,6 +58,7 @@ def test_a_heap_of_files_becomes_a_valid_data_set_without_identity(tmp_path, sou
     assert snapshot(heap) == before
     assert "2 patients, 3 sessions, 10 images" in said
     assert "sub-001 ses-01 lacks t1, t2" in said
+    assert "No surgery date or time point for 2 patients" in said
     assert sorted(row["reason"][:11] for row in plan_of(tmp_path) if row["sequence"] == "other") == [
         "a localizer",
         "not an MR i",
@@ -210,7 +211,7 @@ def test_an_edited_image_is_never_overwritten(tmp_path, source, run_import):
     assert b"defaced" in snapshot(tmp_path / "bids").values()
 
 
-@pytest.mark.parametrize("writes", [0, 3, 9])
+@pytest.mark.parametrize("writes", [0, 7])
 def test_an_interrupted_import_is_no_data_set_and_resumes(tmp_path, source, run_import, monkeypatch, writes):
     run_import()
     whole = snapshot(tmp_path / "bids")

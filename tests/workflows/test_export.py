@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 import pydicom
 import pytest
-from helpers import gliometry, read_tsv
+from helpers import gliometry, read_tsv, write_text_table
 from plans import named
 from pydicom.sr.codedict import codes
 from scipy.spatial.transform import Rotation
@@ -33,7 +33,8 @@ def export(folder, series, target, *options):
 
 
 def segmented(folder):
-    assert main(["import", str(folder / "source"), str(folder / "bids"), "--nprocs", "1"]) == 0
+    sheet = write_text_table(folder / "sheet.tsv", "patient timepoint", "4471102 preop")
+    assert main(["import", str(folder / "source"), str(folder / "bids"), "--clinical", str(sheet)]) == 0
     gliometry(folder / "bids", folder / "out", "participant")
     return read_image(folder / "out" / MASK)
 
