@@ -11,9 +11,12 @@ from bidsapp.ingest.file_names import ANY_SEQUENCE, EXTENSION, VISIT, describes_
 # dcm2niix's default: folder, protocol, the study's date and time, series number, and marks such as _e2 or _ph.
 DCM2NIIX = re.compile(r"(?P<start>.+)_(?P<date>(?:19|20)\d{12})_(?P<series>\d+)[a-z]?(?P<marks>_\w+)?")
 PREFIXED = re.compile(rf"(?:(?P<prefix>.+?)[-_. ])??(?P<sequence>{ANY_SEQUENCE})", re.IGNORECASE)
+NUMBERED_ID = re.compile(r"(?P<prefix>[A-Za-z]+[-_]?\d+)[_ ](?P<rest>.+)")
 WITH_VISIT = re.compile(rf"(?:(?P<rest>.+?)[-_. ])??(?P<visit>{VISIT})", re.IGNORECASE)
 NOT_AN_ID = re.compile(
-    r"nii|niftis?|nrrd|dicoms?|dcm|anat|dwi|perf|images?|scans?|mri?|raw|data|export|brain|", re.IGNORECASE
+    r"nii|niftis?|nrrd|dicoms?|dcm|anat|dwi|perf|images?|scans?|mri?|raw|data|export|brain|masks?|labels?|segs?|"
+    r"segmentations?|",
+    re.IGNORECASE,
 )
 
 
@@ -33,7 +36,7 @@ def guess_fields(root: Path, sidecars: Mapping[Path, Mapping[str, Any]]) -> dict
         patient, holder = folder.name, folder.parent
         if by_prefix and name.prefix:
             patient, holder = name.prefix, folder.parent if name.prefix == folder.name else folder
-        person = f"folder:{holder.relative_to(root).as_posix() if holder.is_relative_to(root) else '.'}"
+        person = f"folder:{_group(root, holder)}"
         if recorded := sidecars[path].get("PatientID"):
             patient, person = str(recorded), ""
         found[path] = {"patient": patient, "person": person, "session": visit} | name.fields
@@ -50,6 +53,8 @@ def _split(stem: str, sidecar: Mapping[str, Any]) -> Name:
         fields = {"sequence": description, "date": match["date"], "series": match["series"]}
     elif (match := PREFIXED.fullmatch(stem)) and not describes_image(match["prefix"] or ""):
         prefix, fields = match["prefix"] or "", {"sequence": match["sequence"]}
+    elif before is None and (match := NUMBERED_ID.fullmatch(stem)) and not describes_image(match["prefix"]):
+        prefix, fields = match["prefix"], {"sequence": match["rest"]}
     else:
         prefix, fields = before or "", {"sequence": stem}
     if visit := WITH_VISIT.fullmatch(prefix):
@@ -75,6 +80,13 @@ def _patient_folder(folder: Path) -> tuple[Path, str]:
         elif not NOT_AN_ID.fullmatch(candidate.name):
             return candidate, visit
     return folder, visit
+
+
+def _group(root: Path, holder: Path) -> str:
+    """north/01 and south/01 may be two patients, but images/01 and masks/01 are one."""
+    path = holder.relative_to(root).as_posix() if holder.is_relative_to(root) else ""
+    parts = re.sub(r"derivatives/[^/]+|^\.$", "", path).split("/")
+    return "/".join(part for part in parts if not NOT_AN_ID.fullmatch(part))
 
 
 def _prefixes_are_ids(names: Sequence[Name], *, at_top: bool) -> bool:

@@ -66,6 +66,8 @@ TREES = {
     },
     "one exam": {"t1": "sub-001 ses-01 t1", "T1_post": "sub-001 ses-01 t1c", "Ax T2 FLAIR": "sub-001 ses-01 flair"},
     "flat": {"p1_t2_flair": "sub-001 ses-01 flair", "p1_t1ce": "sub-001 ses-01 t1c", "p2_t2": "sub-002 ses-01 t2"},
+    "descriptions": {"p1_t2_tse_tra": "sub-001 ses-01 t2", "p2_Ax T1 +C": "sub-002 ses-01 t1c"},
+    "masks apart": {"images/ann/t1c": "sub-001 ses-01 t1c", "masks/ann/seg": "sub-001 ses-01 mask"},
     "letters": {"case_B_t1": "sub-001 ses-01 t1", "case_C_t1": "sub-002 ses-01 t1"},
     "folders": {
         "x/2020-05-01/nifti/t1c": "sub-001 ses-02 t1c",
@@ -79,8 +81,9 @@ TREES = {
 
 
 @pytest.mark.parametrize("tree", TREES)
-def test_trees_that_need_no_option(tmp_path, run_import, tree):
-    planned(tmp_path, run_import, TREES[tree])
+def test_trees_that_need_no_pattern(tmp_path, run_import, tree):
+    labels = ["--mask-labels", "hd-glio"] if tree == "masks apart" else []
+    planned(tmp_path, run_import, TREES[tree], *labels)
 
 
 def test_dcm2niix_names_and_sidecars(tmp_path, run_import):
