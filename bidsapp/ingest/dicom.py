@@ -98,7 +98,8 @@ def sources_of(root: Path, groups: Sequence[Sequence[Instance]]) -> list[str]:
     return sources
 
 
-def read_series(source: str, group: Sequence[Instance]) -> Series:
+def read_series(named: tuple[str, Sequence[Instance]]) -> Series:
+    source, group = named
     images = _main_images(group)
     files, key = tuple(image.path for image in images), signature_of(group[0].series)
     signature = signature_of(key, sorted((image.identity, image.size) for image in images))

@@ -3,11 +3,10 @@
 import logging
 import multiprocessing
 import os
+import signal
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +47,7 @@ def dicom_series(root: Path, paths: list[Path], nprocs: int) -> list[Series]:
         if others := read.count(None):
             logger.info("%d files are no images", others)
         groups = group_instances([one for one in read if isinstance(one, Instance)])
-        found = list(track(run(read_series, sources_of(root, groups), groups), len(groups), "Reading series"))
+        found = list(track(run(read_series, zip(sources_of(root, groups), groups)), len(groups), "Reading series"))
     for path, cause in (one for one in read if isinstance(one, Damaged)):
         found.append(replace(file_series(root, path, Verdict(Kind.UNSURE, f"cannot be read: {cause}")), damaged=True))
     return found
@@ -59,11 +58,9 @@ def _mapper(nprocs: int) -> Iterator[Callable[..., Iterable[Any]]]:
     if nprocs == 1:
         yield map
         return
-    pool = ProcessPoolExecutor(nprocs, multiprocessing.get_context("spawn"))
-    try:
-        yield partial(pool.map, chunksize=64)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # Ctrl-C is the main process's to handle.
+    with multiprocessing.get_context("spawn").Pool(nprocs, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        yield lambda function, items: pool.imap(function, items, chunksize=64)
 
 
 def walk(root: Path) -> Iterator[Path]:

@@ -15,7 +15,7 @@ from simulated_dicom import PROTOCOLS, small_image, study_tags, write_series, wr
 
 from bidsapp.imaging.image import canonical
 from bidsapp.imaging.nifti import read_image
-from bidsapp.ingest import store
+from bidsapp.ingest import search, store
 
 
 def anat(root, subject, session, ending):
@@ -229,6 +229,13 @@ def test_an_interrupted_import_is_no_data_set_and_resumes(tmp_path, source, run_
     monkeypatch.undo()
     assert run_import().count(".nii.gz (") == 10 - writes
     assert snapshot(tmp_path / "bids") == whole
+
+
+def test_several_processes_find_what_one_does(source, monkeypatch):
+    monkeypatch.setattr(search, "FILES_FOR_A_POOL", 0)
+    found = search.find_series(source, None, 2)
+    assert len(found) == 10
+    assert found == search.find_series(source, None, 1)
 
 
 def test_places_that_would_be_written_to_by_mistake_are_refused(tmp_path, source, run_import):
