@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,18 +21,21 @@ from bidsapp.tables.clinical_columns import (
     KNOWN,
     PATIENT_COLUMNS,
     SESSION_COLUMNS,
+    common_name,
     describe_columns,
     parse_renames,
     read_clinical_table,
     require_renamed,
 )
 from bidsapp.tables.clinical_words import SEXES, read_age
-from bidsapp.tables.read import column_name
+from bidsapp.tables.read import column_name, read_table
+from bidsapp.tables.words import words_of
 
 logger = logging.getLogger(__name__)
 
 VISIT_COLUMNS = ("session_id", *SESSION_COLUMNS)
 USED = ("participant_id", *VISIT_COLUMNS, *PATIENT_COLUMNS)
+RECORD_NUMBERS = ("id", "mrn", "medicalrecordnumber", "recordnumber", "hospitalnumber", "caseid")
 OLDEST_AGE = 89  # a greater age can identify a patient
 HOLDS_A_DATE = re.compile(
     r"\d{1,4}[./-]\d{1,2}[./-]\d{2,4}|\b(19|20)\d\d[01]\d[0-3]\d\b|[a-z]{3,}\W+(\d\d?\W+)?(19|20)\d\d\b", re.IGNORECASE
@@ -55,7 +59,7 @@ class Sheet:
 
 
 def read_sheet(path: Path, column_options: Sequence[str], keep: Sequence[str]) -> Sheet:
-    renames = parse_renames(column_options)
+    renames = _record_numbers(path) | dict(parse_renames(column_options))
     # In a sheet of patients, a column such as "Date of diagnosis" is not to be taken for a scan's date.
     wanted = [name for name in USED if name not in ("day", "acq_time")]
     table = read_clinical_table(path, ["participant_id"], wanted, renames)
@@ -76,6 +80,16 @@ def courses_from(sheet: Sheet, sessions: Mapping[str, Sessions]) -> dict[str, Co
     about_visits += [one.column for one in sheet.kept if one.by_visit]
     matched = match_rows(sheet.table, sessions, about_visits)
     return {name: _course(name, rows, sessions[name], sheet) for name, rows in matched.items()}
+
+
+def _record_numbers(path: Path) -> dict[str, str]:
+    """Only here do patients go by a hospital's id. Any fault in the sheet is reported when it is read in earnest."""
+    with suppress(InputError):
+        columns = read_table(path, []).columns
+        found = [name for name in columns if "".join(words_of(name)) in RECORD_NUMBERS]
+        if len(found) == 1 and "participant_id" not in map(common_name, columns):
+            return {"participant_id": found[0]}
+    return {}
 
 
 def _kept(table: Table, header: str) -> Kept | None:
