@@ -13,6 +13,7 @@ COPY bidsapp /src/bidsapp
 COPY gliometry /src/gliometry
 RUN python3 -m venv /opt/gliometry \
     && /opt/gliometry/bin/pip install --no-cache-dir --constraint /src/requirements.lock "/src[${EXTRAS}]" \
+    && /opt/gliometry/bin/dcm2niix -h >/dev/null \
     && rm -rf /src
 
 ENV PATH=/opt/gliometry/bin:$PATH \

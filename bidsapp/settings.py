@@ -45,6 +45,7 @@ class Settings:
     nprocs: int = 1
     work_dir: Path | None = None
     criteria: Criteria = field(default_factory=Criteria)
+    save_aligned: bool = False
     hotspots: bool = False
     parameter_maps: tuple[Path, ...] = ()
     reference: Path | None = None

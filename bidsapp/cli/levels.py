@@ -66,6 +66,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help=f"{TEMPLATE} adds template masks, and each lesion's side and lobe",
     )
     add_criteria(group)
+    add_option(group, "--save-aligned", action="store_true", help="also write each sequence on the masks' grid")
     add_option(group, "--hotspots", action="store_true", help="also write hotspot regions and their features")
     add_list(group, "--parameter-maps", type=Path, metavar="DIR", help="derivatives with more maps; implies --hotspots")
 

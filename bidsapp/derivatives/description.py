@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from bidsapp import __version__
+from bidsapp.derivatives.editing import write_color_tables
 from bidsapp.derivatives.layout import DATASET_FILES, FORMAT_VERSION
 from bidsapp.derivatives.locks import exclusive
 from bidsapp.files import write_file, write_json
@@ -22,6 +23,7 @@ IGNORED = (
     "review*",
     "*_parameter.*",
     "*.dcm",
+    "colors_*",
     "bids",
 )
 
@@ -44,6 +46,7 @@ def write_dataset_files(bids_root: Path, root: Path) -> None:
     described, ignored, labels, columns = (root / name for name in DATASET_FILES)
     with exclusive(root, "dataset"):
         write_json(described, description)
+        write_color_tables(root)
         write_file(ignored, "\n".join(IGNORED) + "\n")
         write_table(labels, rows, list(rows[0]))
         write_json(columns, {"description": {"Description": "What the label marks."}})

@@ -187,7 +187,7 @@ def options_key(settings: Settings, model_manifests: Mapping[str, Path]) -> str:
         {task: sha256(path) for task, path in model_manifests.items()},
         [list(map(place, paths)) for paths in (settings.derivatives, settings.parameter_maps)],
         settings.bids_filter_file and sha256(settings.bids_filter_file),
-        (settings.session_label, settings.mask_labels, settings.hotspots, shared),
+        (settings.session_label, settings.mask_labels, settings.hotspots, settings.save_aligned, shared),
     )
 
 

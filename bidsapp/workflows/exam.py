@@ -10,6 +10,7 @@ import numpy as np
 from bidsapp.dataset.exams import Filters, find_exam
 from bidsapp.dataset.masks import Mask, placed
 from bidsapp.dataset.supplied import SuppliedMasks
+from bidsapp.derivatives.editing import update_aligned
 from bidsapp.derivatives.layout import MASKS, ExamFiles
 from bidsapp.derivatives.masks import (
     MaskChanged,
@@ -62,6 +63,7 @@ def run_exam(
         current = exam_is_current(files, record, inputs) and not record.outdated
         if not current:
             record = _make_exam(files, record, inputs, offer, context)
+        update_aligned(context.settings.bids_dir, files, record, wanted=context.settings.save_aligned)
         tumor = (
             f"{record.origins['tumor']} tumor mask" if "tumor" in record.origins else f"brain mask only: {NO_CONTRAST}"
         )
