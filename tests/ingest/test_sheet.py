@@ -8,6 +8,7 @@ from simulated_dicom import small_image, write_study
 
 from bidsapp.files import write_file
 from bidsapp.imaging.nifti import encode_image
+from bidsapp.tables.clinical_columns import PATIENT_COLUMNS
 
 VISITS = """\
 MRN;Name;Scan date;Dexamethasone (mg);Date of surgery;RT end;IDH status;Sex;Age;Date of death;MGMT;Date of diagnosis
@@ -128,3 +129,13 @@ def test_published_tables_name_patients_and_exams_in_their_own_ways(tmp_path, ru
     assert table(tmp_path, "Patient001") == [{"session_id": "ses-week012", "day": "0", "reader_rano": "PR"}]
     assert [row.get("reader_rano") for row in table(tmp_path, "UPENNGBM00002")] == [None, "PD"]
     assert table(tmp_path, "UCSFPDGM0004")[0]["reader_rano"] == "SD"
+
+
+def test_every_known_column_of_a_patient_reaches_the_data_set(tmp_path, sheet, run_import):
+    """A column that the reader learns must be taught to `import` too, or it would be dropped."""
+    cells = {"surgery_day": "0", "rt_end_day": "60", "os_days": "400", "os_event": "1", "idh": "mutant"}
+    cells |= {"procedure": "biopsy", "age": "50", "sex": "male", "recurrence_session": "ses-02"}
+    assert {name for name in PATIENT_COLUMNS if not name.endswith("_date")} == set(cells)
+    save_plan(sheet, [{"patient": "4471102", "surgery_date": "2021-03-03"} | cells])
+    run_import("--clinical", sheet)
+    assert table(tmp_path)[1] == {"participant_id": "sub-002"} | cells
