@@ -75,7 +75,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _export(arguments: argparse.Namespace) -> int:
-    require_extra("recurrence", "highdicom")
     from bidsapp.dataset.names import find_subjects
     from bidsapp.derivatives.layout import ExamFiles
     from bidsapp.labels import NO_SESSION
