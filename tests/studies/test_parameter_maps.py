@@ -110,6 +110,8 @@ def test_maps_are_named_from_their_files(tmp_path):
 
 
 def test_bad_sidecars_are_named(tmp_path):
+    (tmp_path / "sub-1/perf").mkdir(parents=True)
+    (tmp_path / "sub-1/dwi").mkdir()
     write_file(tmp_path / "dsc.json", '{"RepetitionTime": 1.5, "EchoTime": 30}')
     with pytest.raises(InputError, match="EchoTime in seconds"):
         read_timing(tmp_path, tmp_path / "sub-1/perf/sub-1_dsc.nii.gz")
