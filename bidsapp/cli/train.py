@@ -57,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_option(group, "--device", choices=["auto", "cpu", "cuda"], default="auto", help="cuda fails if it does not run")
     add_option(group, "--bfloat16", action="store_true", help="mixed precision, for hardware that has it")
     add_option(group, "--half-size", action="store_true", help="store kernels in 16 bits, as the bundled models do")
+    add_option(group, "--int8", action="store_true", help="let a CPU run the model in 8 bits, as the bundled ones")
     add_option(
         group,
         "--checkpoint-seconds",
@@ -105,6 +106,7 @@ def recipe_from(arguments: argparse.Namespace) -> Recipe:
         cross_pseudo_weight=arguments.cross_pseudo,
         bfloat16=arguments.bfloat16,
         half_size=arguments.half_size,
+        int8=arguments.int8,
     )
 
 

@@ -1,5 +1,7 @@
 """Remove the smooth shading that receive coils put on an image (the bias field)."""
 
+from functools import reduce
+
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.ndimage import binary_erosion
@@ -18,11 +20,11 @@ def remove_bias(image: np.ndarray, brain: np.ndarray, spacing_mm: np.ndarray, de
     """
     block = np.maximum(np.round(BLOCK_MM / spacing_mm), 1).astype(int)
     # The brain's rim is mixed with what lies outside it.
-    inside = binary_erosion(_blocks(brain & (image > 0), block).all(axis=(1, 3, 5)))
+    inside = binary_erosion(_over_blocks(np.logical_and, brain & (image > 0), block))
     powers = np.array([power for power in np.ndindex(*[degree + 1] * 3) if 0 < sum(power) <= degree])
     if np.count_nonzero(inside) < BLOCKS_PER_TERM * len(powers):
         return image
-    levels = np.log(_blocks(image, block).mean(axis=(1, 3, 5))[inside])
+    levels = np.log(_over_blocks(np.add, image, block)[inside])
 
     polynomials, terms = [], np.ones((len(levels), len(powers)))
     for axis, indices in enumerate(np.nonzero(inside)):
@@ -42,10 +44,13 @@ def remove_bias(image: np.ndarray, brain: np.ndarray, spacing_mm: np.ndarray, de
     return image * np.exp(-log_field.clip(float(seen.min() - room), float(seen.max() + room)))
 
 
-def _blocks(volume: np.ndarray, block: np.ndarray) -> np.ndarray:
-    """Shape (x, block, y, block, z, block); a remainder at the far end is cut off."""
-    counts = volume.shape // block
-    return volume[tuple(slice(stop) for stop in counts * block)].reshape(np.column_stack([counts, block]).ravel())
+def _over_blocks(combine: np.ufunc, volume: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """One value for each block; a remainder at the far end is cut off. A `reshape` would be several times slower."""
+    for axis in np.argsort(-np.abs(volume.strides)):
+        rows, side = np.moveaxis(volume, axis, 0), block[axis]
+        end = len(rows) - len(rows) % side
+        volume = np.moveaxis(reduce(combine, (rows[start:end:side] for start in range(side))), 0, axis)
+    return volume
 
 
 def _neighbors(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -64,7 +64,8 @@ def _mean(arrays: Iterator[np.ndarray]) -> np.ndarray:
 
 def _over_mirrorings(model: Model, runtime: Runtime, name: str, activate: bool, inputs: np.ndarray) -> np.ndarray:
     def run(flipped: tuple[int, ...]) -> np.ndarray:
-        output = runtime.run(model.folder / name, np.ascontiguousarray(np.flip(inputs, flipped)))
+        mirrored = np.ascontiguousarray(np.flip(inputs, flipped))
+        output = runtime.run(model.folder / name, mirrored, model.int8_ranges.get(name))
         if output.shape != (len(model.labels), *inputs.shape[1:]) or not np.isfinite(output[:, ::4, ::4, ::4]).all():
             raise InputError(f"{model.folder}: its output is not a finite value for each of its labels at each voxel")
         return np.flip(to_probabilities(model, output) if activate else output, flipped)

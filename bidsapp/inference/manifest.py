@@ -37,7 +37,7 @@ BY_TASK = {
     },
 }
 # Output folders store digests, so a field that a model does not use must not change its digest.
-OPTIONAL_IN_DIGEST = ("bias_degrees",)
+OPTIONAL_IN_DIGEST = ("bias_degrees", "thick_slice_logit", "necrosis_enclosure", "int8_ranges")
 
 
 def checked_axes(codes: str) -> str:
@@ -52,6 +52,7 @@ Shape = Annotated[list[Side], THREE]
 Spacing = Annotated[float, Field(ge=0.2, le=10), AS_WRITTEN]
 Percentile = Annotated[float, Field(ge=0, le=100), AS_WRITTEN]
 Probability = Annotated[float, Field(ge=0.001, le=0.999), AS_WRITTEN]
+Range = tuple[Annotated[float, Field(le=0)], Annotated[float, Field(gt=0)]]
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -93,6 +94,9 @@ class Model:
     activated: bool = False
     thresholds: list[Probability] | None = None
     speck_ml: Annotated[float, Field(ge=0, le=5), AS_WRITTEN] = 0
+    thick_slice_logit: Annotated[float, Field(ge=-1, le=1)] = 0
+    necrosis_enclosure: Annotated[float, Field(ge=0, le=1)] = 0
+    int8_ranges: dict[str, dict[str, Range]] = field(default_factory=dict)  # file -> tensor -> range
 
     layers: list[dict[str, Any]] = field(default_factory=list)
     validated_after_surgery: bool = False
@@ -214,6 +218,11 @@ def _network_faults(model: Model) -> Iterator[str]:
             len(model.thresholds) == len(model.labels) if model.thresholds else model.output != "regions",
             "be a probability for each label",
         ),
+        "thick_slice_logit": (
+            not model.thick_slice_logit or "enhancing" in model.labels,
+            "be 0, unless it finds enhancing",
+        ),
+        "int8_ranges": (set(model.int8_ranges) <= set(model.files), "name only the model's files"),
         "speck_ml": (not model.speck_ml or plain_softmax, "be 0, unless the output is a softmax without thresholds"),
     }
     for key, (met, demand) in demands.items():

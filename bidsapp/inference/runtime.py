@@ -3,7 +3,8 @@
 import ctypes
 import logging
 import threading
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ logger = logging.getLogger(__name__)
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
+Ranges = Mapping[str, Sequence[float]]  # a tensor's name -> its lowest and highest value
+
 
 class Runtime:
     """Runs one network at a time for any number of threads, which bounds the memory."""
@@ -24,7 +27,7 @@ class Runtime:
     def __init__(self, device: str, threads: int) -> None:
         self._requested = device
         self._threads = threads
-        self._sessions: dict[Path, onnxruntime.InferenceSession] = {}
+        self._sessions: dict[tuple[Path, bool], onnxruntime.InferenceSession] = {}
         self._lock = threading.Lock()
 
     @cached_property
@@ -41,13 +44,14 @@ class Runtime:
             return "cpu"
         return "cuda"
 
-    def run(self, path: Path, inputs: np.ndarray) -> np.ndarray:
-        """(channels, x, y, z) in, (channels, x, y, z) out."""
+    def run(self, path: Path, inputs: np.ndarray, int8_ranges: Ranges | None = None) -> np.ndarray:
+        """(channels, x, y, z) in, (channels, x, y, z) out. With ranges, a CPU computes in 8-bit integers."""
+        key = path, bool(int8_ranges)
         with self._lock:
             try:
-                if path not in self._sessions:
-                    self._sessions[path] = self._open(path, self.device)
-                return _forward(self._sessions[path], inputs)
+                if key not in self._sessions:
+                    self._sessions[key] = self._open(path, self.device, int8_ranges)
+                return _forward(self._sessions[key], inputs)
             except Exception as error:
                 raise InputError(f"{path}: cannot run on an input of shape {inputs.shape}: {error}") from error
 
@@ -64,17 +68,35 @@ class Runtime:
             raise RuntimeError("the CUDA 12 and cuDNN 9 libraries did not load; the `cuda` extra installs them")
         _forward(session, np.zeros((1, 32, 32, 32), np.float32))
 
-    def _open(self, path: Path, device: str) -> onnxruntime.InferenceSession:
+    def _open(self, path: Path, device: str, int8_ranges: Ranges | None = None) -> onnxruntime.InferenceSession:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self._threads
         options.log_severity_level = 3
         # Every head has its own shape, so a memory plan for one only adds to the peak.
         options.enable_mem_pattern = False
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # For the same reason, a search for the fastest convolution would run again for each exam.
-        providers: list[Any] = [(CUDA, {"cudnn_conv_algo_search": "HEURISTIC"})] if device == "cuda" else []
-        model = half_precision(path) if device == "cuda" else str(path)
-        return onnxruntime.InferenceSession(model, options, providers=[*providers, CPU], enable_fallback=0)
+        _share_memory_pool()
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        providers: list[Any] = [CPU]
+        model: str | bytes = str(path)
+        if device == "cuda":
+            # A search for the fastest convolution would run again for each head's shape.
+            providers.insert(0, (CUDA, {"cudnn_conv_algo_search": "HEURISTIC"}))
+            model = half_precision(path)
+        elif int8_ranges:
+            from bidsapp.inference.int8 import int8_graph
+
+            model = int8_graph(path, int8_ranges)
+        return onnxruntime.InferenceSession(model, options, providers=providers, enable_fallback=0)
+
+
+@cache
+def _share_memory_pool() -> None:
+    """By default each session keeps the most that it ever needed, so five folds would hold five times as much."""
+    memory = onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    )
+    onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
 
 
 def half_precision(path: Path) -> bytes:

@@ -1,7 +1,7 @@
 """Tumor segmentation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from bidsapp.inference.cavity import settle_cavity
 from bidsapp.inference.forward import forward, to_probabilities
 from bidsapp.inference.inputs import bias_corrected, input_grid, network_input
 from bidsapp.inference.manifest import Model
+from bidsapp.inference.necrosis import without_open_necrosis
 from bidsapp.inference.runtime import Runtime
 from bidsapp.inference.specks import find_specks
-from bidsapp.labels import CAVITY
+from bidsapp.labels import CAVITY, FLAIR, REGIONS
+
+CALIBRATED_SLICES_MM = (1.0, 6.5)
 
 
 @dataclass(frozen=True)
@@ -40,16 +43,46 @@ def make_stack(aligned: Mapping[str, Image], brain: Image, spacing_mm: list[floa
 def predict_tumor(stack: Stack, brain: Image, phase: str | None, model: Model, runtime: Runtime) -> Segmentation:
     """Labels on the grid of `brain`. `phase` is `before` or `after` the first surgery, or None if unknown."""
     labels = brain.with_data(np.zeros_like(brain.data, dtype=np.uint8))
-    uncertainty = 0.0
+    uncertainty, corrected = 0.0, stack.images
     for network in model.networks:
         grid = input_grid(network, stack.aligned.get(network.sequences[0], brain), brain)
         own = stack if grid.matches(stack.grid) else _stacked(stack.aligned, brain, grid)
         images = bias_corrected(network, own.images, own.brain)
+        if own is stack:
+            corrected = images
         logits = forward(network, runtime, network_input(network, images, own.brain))
+        logits = _for_protocol(logits, stack.aligned, phase, network)
         uncertainty = max(uncertainty, _draw(labels, logits, own, brain, phase, network))
     box = bounding_box(labels.data, 1)
-    labels.data[box] = settle_cavity(labels.crop(box), stack.images, stack.brain, stack.grid, phase, model).data
+    labels.data[box] = _settled(labels.crop(box), replace(stack, images=corrected), phase, model).data
     return Segmentation(labels, uncertainty)
+
+
+def _for_protocol(logits: np.ndarray, aligned: Mapping[str, Image], phase: str | None, model: Model) -> np.ndarray:
+    """Allow, in place, for a post-contrast T1 that has thick slices or is absent."""
+    if "t1c" in aligned:
+        if model.thick_slice_logit:
+            slice_mm = np.clip(aligned["t1c"].grid.spacing_mm.max(), *CALIBRATED_SLICES_MM)
+            logits[model.labels.index("enhancing")] += model.thick_slice_logit * (slice_mm - CALIBRATED_SLICES_MM[0])
+    elif model.output == "softmax" and "flair" in model.labels:
+        # The parts of the tumor cannot be told apart, and should not lose to the background by splitting their vote.
+        flair = logits[model.labels.index("flair")]
+        for channel, value in zip(logits, model.label_values):
+            if value in REGIONS["core"] or (value == CAVITY and phase == "before"):
+                np.logaddexp(flair, channel, out=flair)
+                channel[:] = -np.inf
+    return logits
+
+
+def _settled(labels: Image, stack: Stack, phase: str | None, model: Model) -> Image:
+    """The labels after the rules that know the phase and the sequences."""
+    if "t1c" not in stack.images:
+        merged = (*REGIONS["core"], CAVITY) if phase == "before" else REGIONS["core"]
+        return labels.with_data(np.where(np.isin(labels.data, merged), np.uint8(FLAIR), labels.data))
+    labels = settle_cavity(labels, stack.images, stack.brain, stack.grid, phase, model)
+    if model.necrosis_enclosure and not {"t2", "flair"} & set(stack.images) & set(model.sequences):
+        return without_open_necrosis(labels, stack.images["t1c"], stack.brain, stack.grid, model.necrosis_enclosure)
+    return labels
 
 
 def _draw(labels: Image, logits: np.ndarray, stack: Stack, brain: Image, phase: str | None, model: Model) -> float:

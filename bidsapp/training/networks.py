@@ -14,7 +14,7 @@ COARSE_HEADS = 2
 class FoldedUNet(nn.Module):
     """A U-Net that sees each 2x2x2 block of voxels as 8 channels, and so convolves an eighth of the grid.
 
-    Each side of the input must be a multiple of 2 ** len(filters).
+    Each side of the input must be even; in training, a multiple of 2 ** len(filters).
     """
 
     def __init__(self, inputs: int, outputs: int, filters: Sequence[int]) -> None:
@@ -47,7 +47,9 @@ class FoldedUNet(nn.Module):
             skips.append(block(skips[-1]))
         features = [self.unet.bottleneck(skips[-1])]
         for block, skip in zip(self.unet.upsamples, reversed(skips)):
-            features.insert(0, block(features[0], skip))
+            # Halving rounds an odd side up. Cutting it back here spares padding the input, a third of the work.
+            doubled = block.transp_conv(features[0])[:, :, : skip.shape[2], : skip.shape[3], : skip.shape[4]]
+            features.insert(0, block.conv_block(torch.cat([doubled, skip], 1)))
         coarse = [head(deeper) for head, deeper in zip(self.heads, features[1:])] if self.training else []
         return [unfold_blocks(self.unet.output_block(features[0])), *coarse]
 

@@ -29,6 +29,7 @@ class Recipe:
     cross_pseudo_weight: float | None = None  # None trains one network a fold; any number, a pair
     bfloat16: bool = False
     half_size: bool = False
+    int8: bool = False
 
 
 @dataclass(frozen=True)

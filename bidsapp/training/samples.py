@@ -1,12 +1,14 @@
 """Random, augmented patches of the cases."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
 from bidsapp.inference.manifest import Model
+from bidsapp.inference.necrosis import ENCLOSURE, open_necrosis
 from bidsapp.inference.normalize import ZSCORE_LIMITS
 from bidsapp.labels import CAVITY, FLAIR, LABELS, REGIONS
 from bidsapp.training.augment import cut_short, random_points, reach, rescanned, shifted, thick_slices, values_at
@@ -24,7 +26,8 @@ PROTOCOLS = {
     ("t2", "t1"): 0.04,
 }
 THICK_MM = (2.0, 6.5)
-CROSS_PSEUDO_STREAM = 2
+CROSS_PSEUDO_STREAM, EXAMPLE_STREAM = 2, 3
+EXAMPLES = 16
 
 Batch = tuple[np.ndarray, np.ndarray]
 
@@ -43,6 +46,11 @@ class Batches:
 
     def unlabelled(self, step: int) -> Batch:
         return self._draw([case for case in self.cases if not case.labelled], step, CROSS_PSEUDO_STREAM)
+
+    def examples(self) -> Iterator[np.ndarray]:
+        """Inputs that span what the network has seen."""
+        for step in range(math.ceil(EXAMPLES / self.recipe.batch_size)):
+            yield from self.labelled(step, EXAMPLE_STREAM)[0]
 
     def _draw(self, cases: list[TrainingCase], step: int, stream: int) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, self.fold, step, stream])
@@ -69,6 +77,8 @@ def tumor_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recip
         images, labels = operate(rng, images, labels, brain, spacing_mm)
     if "t1c" not in images:
         labels[np.isin(labels, REGIONS["core"])] = FLAIR
+    elif not {"t2", "flair"} & set(images):
+        labels[open_necrosis(labels, ENCLOSURE)] = FLAIR
 
     thick, axis = rng.random() < THICK_SHARE, rng.choice(3, p=[0.15, 0.15, 0.7])
     inputs = np.zeros((len(model.sequences), *labels.shape), np.float32)

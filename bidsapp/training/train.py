@@ -16,8 +16,10 @@ from bidsapp.errors import InputError
 from bidsapp.files import fingerprint
 from bidsapp.imaging.image import Grid
 from bidsapp.inference.forward import forward
+from bidsapp.inference.int8 import measure_ranges
 from bidsapp.inference.manifest import Model, write_model
 from bidsapp.inference.model_folder import FORMAT_VERSION
+from bidsapp.inference.necrosis import ENCLOSURE
 from bidsapp.inference.runtime import Runtime
 from bidsapp.labels import LABELS, SEQUENCES
 from bidsapp.training.cases import TrainingCase
@@ -53,8 +55,8 @@ def untrained_model(recipe: Recipe) -> Model:
         output="softmax" if tumor else "distance_mm",
         labels=["background", *LABELS] if tumor else ["brain"],
         crop="brain" if tumor else "image",
-        size_multiple=multiple,
-        margin_voxels=0 if tumor else 4,
+        size_multiple=2,
+        margin_voxels=2 if tumor else 4,
         architecture={"name": "Cascade" if recipe.cascade else "FoldedUNet", "filters": list(recipe.filters)},
     )
 
@@ -95,7 +97,7 @@ def train_model(
     members = 1 if recipe.cross_pseudo_weight is None else 2
     names = [[f"fold-{fold}_net-{member}.onnx" for member in range(members)] for fold in range(recipe.folds)]
     files: dict[str, bytes] = {}
-    steps = []
+    steps, ranges = [], {}
     for fold, subset in enumerate(subsets):
         torch.manual_seed(recipe.seed * 1000 + fold)
         networks = nn.ModuleList(build_network(model) for _ in range(members))
@@ -104,10 +106,12 @@ def train_model(
                 load_weights(network, start.folder / list(start.files)[index % len(start.files)])
         batches = Batches(subset, model, recipe, fold)
         steps.append(fit(networks, batches, machine, work / f"fold-{fold}.pt", key, tuned=start is not None))
-        example = (len(model.sequences), *[2 * model.size_multiple] * 3)
+        example = (len(model.sequences), *[2 ** (len(recipe.filters) + 1)] * 3)
         files |= {
             name: export_onnx(network, example, half=recipe.half_size) for name, network in zip(names[fold], networks)
         }
+        if recipe.int8:
+            ranges |= {name: measure_ranges(files[name], batches.examples(), machine.nprocs) for name in names[fold]}
 
     provenance = {
         "trained_by": f"gliometry {__version__}",
@@ -120,7 +124,8 @@ def train_model(
         "unlabelled_exams": sum(not case.labelled for case in cases),
     }
     fields = {name: value for name, value in asdict(model).items() if name != "folder"}
-    model = write_model(folder, files, fields | {"name": folder.resolve().name, "provenance": provenance})
+    fields |= {"name": folder.resolve().name, "int8_ranges": ranges, "provenance": provenance}
+    model = write_model(folder, files, fields)
     runtime, scores = Runtime("cpu", machine.nprocs), []
     for fold, patients in enumerate(held_out):
         own = replace(model, files={name: model.files[name] for name in names[fold]})
@@ -172,4 +177,5 @@ def _reading(model: Model, sequences: list[str]) -> Model:
         sequences=sequences,
         required=[] if contrast_optional else ["t1c"],
         bias_degrees=[BIAS_DEGREES[name] for name in sequences],
+        necrosis_enclosure=ENCLOSURE if "flair" in model.labels else 0,
     )

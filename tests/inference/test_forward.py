@@ -12,7 +12,7 @@ from bidsapp.inference.forward import forward, windows
 from bidsapp.inference.manifest import bundled_folder, load_model
 from bidsapp.inference.tumor import make_stack, predict_tumor
 
-MODEL = replace(load_model(bundled_folder() / "tumor"), size_multiple=1)
+MODEL = replace(load_model(bundled_folder() / "tumor"), size_multiple=1, margin_voxels=0)
 INPUTS = np.random.default_rng(0).normal(size=(5, 9, 12, 7)).astype(np.float32)
 
 
@@ -20,7 +20,7 @@ class Networks:
     def __init__(self, function):
         self.function, self.seen = function, []
 
-    def run(self, path, inputs):
+    def run(self, path, inputs, int8_ranges):
         self.seen.append(inputs)
         return self.function(path.name, inputs)
 
