@@ -67,7 +67,7 @@ def thick(slice_mm: float) -> Change:
 
 
 def shaded(axis: int | None) -> Change:
-    """Signal that varies 3:1 over the brain: along an axis, or falling with the distance from a coil beside the head."""
+    """Signal that varies 3:1 over the brain: along an axis, or falling with the distance from a coil."""
 
     def change(exam: Exam, _: int) -> Exam:
         images, brain, labels = exam

@@ -1,27 +1,38 @@
-"""gliometry models list|fetch|import"""
+"""gliometry models list|install|fetch|import"""
 
 import argparse
 import shlex
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bidsapp.cli.options import add_list, add_option
-from bidsapp.errors import InputError, require_extra
-from bidsapp.importers.catalog import CATALOG
+from bidsapp.errors import require_extra
+from bidsapp.importers.catalog import CATALOG, published_choices, published_parts
 from bidsapp.importers.choices import Choices
 from bidsapp.labels import LABELS, SEQUENCES
+
+if TYPE_CHECKING:
+    from bidsapp.inference.manifest import Model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     actions.add_parser("list", help="the bundled models, and published ones with license and checksum")
 
+    install = actions.add_parser("install", help="download, verify and import a published model", allow_abbrev=False)
+    install.add_argument("name", choices=list(CATALOG))
+    install.add_argument("folder", type=Path, nargs="?", help="the model folder to write (default: its name)")
+
     fetch = actions.add_parser("fetch", help="download a published model's own files", allow_abbrev=False)
     fetch.add_argument("name", choices=list(CATALOG))
     fetch.add_argument("folder", type=Path, help="a new folder for the download")
-    add_option(fetch, "--url", help="a mirror to download from")
-    add_option(fetch, "--checksum", metavar="sha256:HEX", help="in place of the listed one; md5:HEX works too")
-    add_option(fetch, "--unverified", action="store_true", help="accept a model that has no listed checksum")
+
+    for action in (install, fetch):
+        add_option(action, "--url", action="append", default=[], help="a mirror; once for each download")
+        in_place = "in place of the listed one; md5:HEX works too"
+        add_option(action, "--checksum", action="append", default=[], metavar="sha256:HEX", help=in_place)
+        add_option(action, "--unverified", action="store_true", help="accept a model that has no listed checksum")
 
     convert = actions.add_parser("import", help="make a model folder of published weights", allow_abbrev=False)
     convert.add_argument(
@@ -33,14 +44,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     convert.add_argument("folder", type=Path, help="the model folder to write")
     add_option(convert, "--as", dest="name", choices=list(CATALOG), help="take a published model's settings")
-    add_list(convert, "--sequences", choices=SEQUENCES, help="its input channels, in order")
-    add_list(convert, "--labels", choices=[*LABELS, "brain", "background"], help="what its labels 1, 2, ... are")
-    add_option(convert, "--orientation", type=_orientation, metavar="LPS", help="the voxel axes of its training images")
-    add_list(convert, "--folds", metavar="FOLD", help="(default: all of nnU-Net's, the first of Raidionics')")
-    add_option(convert, "--plain-trainer", action="store_true", help="its own nnU-Net trainer kept the usual layers")
-    add_option(convert, "--trust-pickle", action="store_true", help="load files that can run any code")
+
+    for action in (install, convert):
+        _add_choices(action)
+
+
+def _add_choices(parser: argparse.ArgumentParser) -> None:
+    add_list(parser, "--sequences", choices=SEQUENCES, help="its input channels, in order")
+    add_list(parser, "--labels", choices=[*LABELS, "brain", "background"], help="what its labels 1, 2, ... are")
+    add_option(parser, "--orientation", type=_orientation, metavar="LPS", help="the voxel axes of its training images")
+    add_list(parser, "--folds", metavar="FOLD", help="(default: all of nnU-Net's, the first of Raidionics')")
+    add_option(parser, "--plain-trainer", action="store_true", help="its own nnU-Net trainer kept the usual layers")
+    add_option(parser, "--trust-pickle", action="store_true", help="load files that can run any code")
     add_option(
-        convert,
+        parser,
         "--validated-after-surgery",
         action="store_true",
         help="your word that it was validated on real post-operative scans",
@@ -57,7 +74,7 @@ def _orientation(text: str) -> str:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    {"list": _list, "fetch": _fetch, "import": _import}[arguments.action](arguments)
+    {"list": _list, "install": _install, "fetch": _fetch, "import": _import}[arguments.action](arguments)
     return 0
 
 
@@ -75,25 +92,43 @@ def _list(arguments: argparse.Namespace) -> None:
         print(f"  checksum: {entry.checksum or 'unknown'}\n  {entry.url}")
 
 
+def _install(arguments: argparse.Namespace) -> None:
+    name = arguments.name
+    if CATALOG[name].needs_torch:
+        require_extra("train", "torch", "monai")
+    from bidsapp.importers.install import install_model, plan_downloads
+
+    parts = published_parts(name)
+    downloads = plan_downloads(parts, arguments.url, arguments.checksum, unverified=arguments.unverified)
+    _describe(install_model(name, downloads, arguments.folder or Path(name), _choices(arguments)))
+
+
 def _fetch(arguments: argparse.Namespace) -> None:
     from bidsapp.importers.fetch import fetch
+    from bidsapp.importers.install import plan_downloads
 
-    entry = CATALOG[arguments.name]
-    checksum = arguments.checksum or entry.checksum
-    if not (checksum or arguments.unverified):
-        raise InputError(f"{arguments.name}: its checksum is unknown; give one with --checksum, or pass --unverified")
-    print(f"{arguments.name}: license: {entry.license}", flush=True)
-    source = fetch(arguments.url or entry.url, checksum, arguments.folder, entry.inner)
-    print(f"Next: gliometry models import {shlex.quote(str(source))} MODEL_DIR --as {arguments.name}")
+    name = arguments.name
+    (download,) = plan_downloads([name], arguments.url, arguments.checksum, unverified=arguments.unverified)
+    print(f"{name}: license: {CATALOG[name].license}", flush=True)
+    source = fetch(download.url, download.checksum, arguments.folder, CATALOG[name].inner)
+    others = "".join(f" DOWNLOAD_OF_{other}" for other in published_parts(name)[1:])
+    print(f"Next: gliometry models import {shlex.quote(str(source))}{others} MODEL_DIR --as {name}")
 
 
 def _import(arguments: argparse.Namespace) -> None:
-    require_extra("train", "torch", "monai")
+    if not arguments.name or CATALOG[arguments.name].needs_torch:
+        require_extra("train", "torch", "monai")
     from bidsapp.importers.convert import import_model
 
+    _describe(import_model(arguments.sources, arguments.folder, _choices(arguments), arguments.name))
+
+
+def _choices(arguments: argparse.Namespace) -> Choices:
     given = {field.name: value for field in fields(Choices) if (value := getattr(arguments, field.name))}
-    choices = replace(CATALOG[arguments.name].choices if arguments.name else Choices(), **given)
-    model = import_model(arguments.sources, arguments.folder, choices, arguments.name)
+    return replace(published_choices(arguments.name) if arguments.name else Choices(), **given)
+
+
+def _describe(model: "Model") -> None:
     for network in model.networks:
         print(f"inputs: {' '.join(network.sequences)}; outputs: {' '.join(network.labels)}; axes: {network.axes}")
-    print(f"Check its masks on a few of your scans, then use it with: --models {arguments.folder}")
+    print(f"Check its masks on a few of your scans, then use it with: --models {shlex.quote(str(model.folder))}")

@@ -1,6 +1,6 @@
 """Published models. No address here has been tried, and docs/models.md says where each checksum comes from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bidsapp.importers.choices import Choices
 
@@ -16,6 +16,12 @@ class Published:
     checksum: str | None  # algorithm:digits
     choices: Choices
     inner: str = ""  # the folder to import, if the download holds several
+    completed_by: str = ""  # a model that paints over this one, and gives it the label that it lacks
+
+    @property
+    def needs_torch(self) -> bool:
+        """Raidionics publishes ONNX files."""
+        return not self.url.startswith(RAIDIONICS.partition("{")[0])
 
 
 CATALOG = {
@@ -44,11 +50,13 @@ CATALOG = {
         Choices(("t1c", "t1", "t2", "flair"), ("necrosis", "flair", "enhancing"), "LPS"),
     ),
     "raidionics-flair": Published(
-        "FLAIR abnormality. Import it together with a Raidionics model of enhancing tumor.",
+        "FLAIR abnormality, together with the enhancing tumor of raidionics-postop.",
         "BSD-2-Clause (of the hosting repository)",
         RAIDIONICS.format("FLAIRChanges"),
         "md5:ec6209b06af8cb226bff50d8890eed24",
         Choices(labels=("flair",)),
+        "MRI_FLAIRChanges/t2f",
+        completed_by="raidionics-postop",
     ),
     "raidionics-postop": Published(
         "Residual enhancing tumor on early post-operative scans.",
@@ -56,6 +64,7 @@ CATALOG = {
         RAIDIONICS.format("TumorCE_Postop"),
         None,
         Choices(labels=("enhancing",), validated_after_surgery=True),
+        "MRI_TumorCE_Postop/t1c_t1w_t1d",
     ),
     "raidionics-brain": Published(
         "Brain extraction.",
@@ -76,6 +85,17 @@ CATALOG = {
         "CC BY-NC 4.0 (non-commercial), by third parties' accounts",
         "https://zenodo.org/records/14445620/files/release_v1.5.0.zip",
         "md5:f97a36f89f8eb3071ff05c6f9ac66b56",
-        Choices(labels=("brain",), orientation="LAS"),
+        # Its trainer's name is not published, but its layers are, and they are nnU-Net's own.
+        Choices(labels=("brain",), orientation="LAS", plain_trainer=True),
     ),
 }
+
+
+def published_parts(name: str) -> list[str]:
+    """The downloads that make a usable model, in the order in which they paint."""
+    return [name, CATALOG[name].completed_by] if CATALOG[name].completed_by else [name]
+
+
+def published_choices(name: str) -> Choices:
+    labels = tuple(label for part in published_parts(name) for label in CATALOG[part].choices.labels)
+    return replace(CATALOG[name].choices, labels=labels)

@@ -9,7 +9,7 @@ from onnx.checker import ValidationError
 
 from bidsapp import __version__
 from bidsapp.errors import InputError
-from bidsapp.importers.catalog import CATALOG
+from bidsapp.importers.catalog import CATALOG, published_parts
 from bidsapp.importers.choices import Choices, Converted
 from bidsapp.importers.raidionics import SETTINGS, convert_raidionics
 from bidsapp.inference.manifest import Model, write_model
@@ -42,6 +42,8 @@ def import_model(sources: Sequence[Path], folder: Path, choices: Choices, publis
 def _convert(sources: Sequence[Path], choices: Choices, published: str | None) -> Converted:
     if absent := [source for source in sources if not source.exists()]:
         raise InputError(f"{absent[0]}: no such file or folder")
+    inners = [CATALOG[part].inner for part in published_parts(published)] if published else []
+    sources = [_narrowed(source, inners) for source in sources]
     raidionics = [folder for source in sources if (folder := _holder(source, SETTINGS))]
     if len(raidionics) == len(sources):
         return convert_raidionics(raidionics, choices)
@@ -71,6 +73,11 @@ def _convert(sources: Sequence[Path], choices: Choices, published: str | None) -
         f"{source}: not a Raidionics folder ({SETTINGS}), an nnU-Net results folder ({' or '.join(CHECKPOINTS)}), "
         f"a MONAI bundle ({BUNDLE}) or SynthStrip's checkpoint"
     )
+
+
+def _narrowed(source: Path, inners: Sequence[str]) -> Path:
+    """The catalog's folder, if `source` is a whole download that holds several models."""
+    return next((found for inner in inners if inner for found in sorted(source.rglob(inner)) if found.is_dir()), source)
 
 
 def _holder(source: Path, marker: str) -> Path | None:

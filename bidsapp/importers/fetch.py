@@ -37,13 +37,18 @@ def fetch(url: str, checksum: str | None, folder: Path, inner: str = "") -> Path
         content.mkdir()
         download = Path(scratch, "download")
         _download(url, checksum, download)
-        name = PurePosixPath(urlsplit(url).path).name or "download"
-        if is_archive := name.endswith(".zip"):
+        if fetched_path(url, content) == content:
             _unpack(url, download, content, inner)
         else:
-            download.rename(content / name)
+            download.rename(fetched_path(url, content))
         content.replace(folder)
-    return folder if is_archive else folder / name
+    return fetched_path(url, folder)
+
+
+def fetched_path(url: str, folder: Path) -> Path:
+    """Where `fetch` puts a download: the folder itself for an archive, or else a file in it."""
+    name = PurePosixPath(urlsplit(url).path).name or "download"
+    return folder if name.endswith(".zip") else folder / name
 
 
 class _Progress:
@@ -77,10 +82,15 @@ def _download(url: str, checksum: str | None, path: Path) -> None:
         logger.warning("%s was not verified; to get this very file again, use --checksum sha256:%s", url, sha256(path))
 
 
+def is_within(path: str, inner: str) -> bool:
+    """Whether these folder names occur in the path, whole: `t2f` is not `t2f_t1c`. Any path is within none."""
+    return not inner or f"/{inner}/" in f"/{path}"
+
+
 def _unpack(url: str, path: Path, folder: Path, inner: str) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
-            members = [member for member in archive.infolist() if inner in member.filename]
+            members = [member for member in archive.infolist() if is_within(member.filename, inner)]
             if not members:
                 raise InputError(f"{url}: the archive holds no {inner or 'file'}")
             if (size := sum(member.file_size for member in members)) > shutil.disk_usage(folder).free:

@@ -18,7 +18,7 @@ CHECKPOINTS = {"checkpoint_final.pth": V2, "model_final_checkpoint.model": V1}
 # Another trainer may change the activation or the norm, which the tensors do not show.
 PLAIN_TRAINERS = re.compile(
     r"nnUNetTrainer(V2)?(BraTSRegions)?"
-    r"(_?(\d+epochs|DA\d|NoDA|BN|BD|Dice|DDP|[nN]oMirroring|onlyMirror01|[nN]oDeepSupervision))*"
+    r"(_?(\d+epochs|DA\d|NoDA|BN|BD|Dice|D?DP|[nN]oMirroring|onlyMirror01|[nN]oDeepSupervision))*"
 )
 
 

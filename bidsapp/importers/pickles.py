@@ -23,6 +23,7 @@ PLAIN = NUMPY_MAKERS | {
     "numpy.ndarray": np.ndarray,
     "numpy.dtype": np.dtype,
     "collections.OrderedDict": OrderedDict,
+    "builtins.set": set,
     "_codecs.encode": codecs.encode,
 }
 UNREADABLE = (pickle.UnpicklingError, struct.error, EOFError, RuntimeError, LookupError, ValueError, ImportError)

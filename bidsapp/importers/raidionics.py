@@ -10,9 +10,11 @@ import onnx
 from onnx import TensorProto, helper
 
 from bidsapp.errors import InputError
+from bidsapp.files import read_json
 from bidsapp.importers.choices import Choices, Converted, chosen_folds, input_fields
 
 SETTINGS = "pre_processing.ini"
+PIPELINE = "pipeline.json"
 CROPS = {"": "image", "minimum": "head", "brain_clip": "brain", "brain_mask": "brain"}
 NORMALIZATIONS = {"": "none", "zeromean": "zscore_image", "zeromean_nonzero": "zscore_nonzero", "default": "unit_range"}
 
@@ -31,9 +33,8 @@ def convert_raidionics(folders: Sequence[Path], choices: Choices) -> Converted:
         if len(own) != len(classes):
             raise InputError(f"{folder}: say with --labels what it finds; it calls that {', '.join(structures)}")
         count = int(settings["number_inputs"])
-        # The folder's name lists the sequences, but not surely in the order of the channels.
-        names = [folder.name] if count == 1 else [f"input {number} of {folder.name}" for number in range(count)]
-        layer = input_fields(folder, names, own, list(islice(sequences, count))) | _fields(folder, settings, own)
+        given = list(islice(sequences, count))
+        layer = input_fields(folder, _input_names(folder, count), own, given) | _fields(folder, settings, own)
         found = {path.parent.name: path for path in sorted(folder.glob("*/model.onnx"))}
         folds = chosen_folds(folder, found, choices.folds or list(found)[:1])
         layer["files"] = [f"layer-{index}_fold-{fold}.onnx" for fold in folds]
@@ -46,6 +47,22 @@ def convert_raidionics(folders: Sequence[Path], choices: Choices) -> Converted:
         raise InputError(f"{folders[0]}: a brain model must be imported on its own")
     required = sorted({name for layer in layers for name in layer["required"]})
     return files, layers[0] | {"task": tasks.pop(), "required": required, "layers": layers[1:]}
+
+
+def _input_names(folder: Path, count: int) -> list[str]:
+    """From the model's own step in its pipeline. The folder's name lists them too, but not surely in order."""
+    steps = read_json(folder / PIPELINE).values() if (folder / PIPELINE).is_file() else []
+    own = [
+        step["inputs"]
+        for step in steps
+        if step["task"] == "Segmentation" and step["model"].split("/")[0] in (folder.name, folder.parent.name)
+    ]
+    if len(own) == 1 and len(own[0]) == count:
+        inputs = [own[0][number] for number in sorted(own[0], key=int)]
+        if any(one["labels"] or one["timestamp"] != inputs[0]["timestamp"] for one in inputs):
+            raise InputError(f"{folder / PIPELINE}: cannot be imported, since it takes a mask or an earlier scan")
+        return [one["sequence"] for one in inputs]
+    return [folder.name] if count == 1 else [f"input {number} of {folder.name}" for number in range(count)]
 
 
 def _read_settings(path: Path) -> dict[str, str]:

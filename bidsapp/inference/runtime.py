@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,8 @@ class Runtime:
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             if self._requested == "cuda":
                 raise InputError(f"--device cuda: CUDA does not run here: {error}") from error
-            logger.info("CUDA does not run here: %s", error)
+            level = logging.WARNING if isinstance(error, InputError) else logging.INFO
+            logger.log(level, "CUDA does not run here: %s", error)
             return "cpu"
         return "cuda"
 
@@ -62,6 +64,7 @@ class Runtime:
             ctypes.CDLL("libcuda.so.1")
         except OSError:
             raise RuntimeError("no NVIDIA driver was found") from None
+        require_one_cudnn()
         onnxruntime.preload_dlls()
         session = self._open(bundled_folder() / "brain" / "model.onnx", "cuda")
         if session.get_providers()[0] != CUDA:
@@ -88,6 +91,16 @@ class Runtime:
 
             model = int8_graph(path, int8_ranges)
         return onnxruntime.InferenceSession(model, options, providers=providers, enable_fallback=0)
+
+
+def require_one_cudnn() -> None:
+    """The cuDNN wheels for CUDA 12 and 13 write the same files, so with both installed, either may be broken."""
+    installed = {distribution.name for distribution in metadata.distributions()}
+    if {"nvidia-cudnn-cu12", "nvidia-cudnn-cu13"} <= installed:
+        raise InputError(
+            "two cuDNNs are installed over the same files: that of the `cuda` extra, and that of torch 2.11 or later. "
+            "In a new environment, run pip install '.[cuda,train]' 'torch<2.11', which brings only one"
+        )
 
 
 @cache

@@ -97,7 +97,8 @@ def train_model(
     members = 1 if recipe.cross_pseudo_weight is None else 2
     names = [[f"fold-{fold}_net-{member}.onnx" for member in range(members)] for fold in range(recipe.folds)]
     files: dict[str, bytes] = {}
-    steps, ranges = [], {}
+    ranges: dict[str, dict[str, list[float]]] = {}
+    steps = []
     for fold, subset in enumerate(subsets):
         torch.manual_seed(recipe.seed * 1000 + fold)
         networks = nn.ModuleList(build_network(model) for _ in range(members))

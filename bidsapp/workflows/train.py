@@ -13,6 +13,7 @@ from bidsapp.derivatives.reference import summarize, summary_text
 from bidsapp.errors import InputError
 from bidsapp.inference.manifest import bundled_folder, load_model
 from bidsapp.inference.model_folder import refuse_existing_model
+from bidsapp.inference.runtime import require_one_cudnn
 from bidsapp.training.prepare import Source, prepare_cases
 from bidsapp.training.recipe import Machine, Recipe
 from bidsapp.training.train import continuing, train_model, untrained_model
@@ -51,6 +52,7 @@ def run_training(source: Source, folder: Path, recipe: Recipe, machine: Machine,
 
 def _torch_device(requested: str) -> str:
     if requested != "cpu" and torch.cuda.is_available():
+        require_one_cudnn()
         return "cuda"
     if requested == "cuda":
         raise InputError("--device cuda: this torch finds no CUDA device")

@@ -66,7 +66,10 @@ def assert_same_labels(ours, theirs, brain, share=0.999):
     assert not ours[~brain.data].any()
 
 
-def write_nnunet_v2(folder, dataset, *, old_schema=False, mirror=(0, 1, 2), transpose=(0, 1, 2), masked=True):
+def write_nnunet_v2(
+    folder, dataset, *, old_schema=False, mirror=(0, 1, 2), transpose=(0, 1, 2), masked=True, folds=(0, 1), **published
+):
+    """`published` replaces the small network's settings."""
     from nnunetv2.training.nnUNetTrainer.nnUNetTrainer import nnUNetTrainer
     from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
 
@@ -91,7 +94,7 @@ def write_nnunet_v2(folder, dataset, *, old_schema=False, mirror=(0, 1, 2), tran
         "num_pool_per_axis": [2, 2, 1],
         "pool_op_kernel_sizes": strides,
         "conv_kernel_sizes": kernels,
-    }
+    } | published
     plans = {
         "transpose_forward": list(transpose),
         "transpose_backward": np.argsort(transpose).tolist(),
@@ -104,7 +107,7 @@ def write_nnunet_v2(folder, dataset, *, old_schema=False, mirror=(0, 1, 2), tran
     if not old_schema:
         plans["configurations"]["base"] = {k: v for k, v in configuration.configuration.items() if k != "inherits_from"}
     outputs = manager.get_label_manager(dataset).num_segmentation_heads
-    for fold in (0, 1):
+    for fold in folds:
         network = nnUNetTrainer.build_network_architecture(manager, configuration, count, outputs, True)
         for name, parameter in network.named_parameters():
             parameter.data += 0.1 * torch.randn_like(parameter) * name.endswith(("bias", "norm.weight"))
@@ -201,26 +204,18 @@ def test_a_network_that_is_not_the_plain_one_is_refused(nnunet_folder, tmp_path,
         import_model([nnunet_folder], tmp_path / "model", Choices((), ("enhancing", "flair", "cavity"), "LPS"))
 
 
-@pytest.mark.parametrize(
-    ("trainer_name", "labels", "values"),
-    [
-        ("nnUNetTrainerV2", ("flair", "enhancing"), [0, 2, 3]),
-        ("nnUNetTrainerV2BraTSRegions_DA4_BN_BD", ("flair", "necrosis", "enhancing"), [0, 2, 1, 3]),
-    ],
-)
-def test_nnunet_v1(tmp_path, trainer_name, labels, values):
+def nnunet_v1_trainer(folder, trainer_name, classes, patch=(16, 32, 24), halvings=2, width=3):
     nnunet = pytest.importorskip("nnunet")
-    from nnunet.inference.segmentation_export import save_segmentation_nifti_from_softmax
     from nnunet.training.model_restore import recursive_find_python_class
 
     stage = {
         "batch_size": 2,
-        "num_pool_per_axis": [2, 2, 2],
-        "patch_size": np.array([16, 32, 24]),
+        "num_pool_per_axis": [halvings] * 3,
+        "patch_size": np.array(patch),
         "current_spacing": np.ones(3),
         "do_dummy_2D_data_aug": False,
-        "pool_op_kernel_sizes": [[2, 2, 2]] * 2,
-        "conv_kernel_sizes": [[3, 3, 3]] * 3,
+        "pool_op_kernel_sizes": [[2, 2, 2]] * halvings,
+        "conv_kernel_sizes": [[3, 3, 3]] * (halvings + 1),
     }
     plans = {
         "plans_per_stage": {0: stage},
@@ -228,21 +223,36 @@ def test_nnunet_v1(tmp_path, trainer_name, labels, values):
         "dataset_properties": {"intensityproperties": None},
         "normalization_schemes": OrderedDict.fromkeys(range(4), "nonCT"),
         "use_mask_for_norm": OrderedDict.fromkeys(range(4), True),
-        "base_num_features": 3,
+        "base_num_features": width,
         "num_modalities": 4,
-        "num_classes": len(labels),
-        "all_classes": list(np.arange(1, len(labels) + 1)),
+        "num_classes": classes,
+        "all_classes": list(np.arange(1, classes + 1)),
         "keep_only_largest_region": None,
         "min_region_size_per_class": None,
         "transpose_forward": [0, 1, 2],
         "transpose_backward": [0, 1, 2],
         "data_identifier": "data",
     }
-    (tmp_path / "plans.pkl").write_bytes(pickle.dumps(plans))
+    folder.mkdir(parents=True)
+    (folder / "plans.pkl").write_bytes(pickle.dumps(plans))
     package = "nnunet.training.network_training"
     kind = recursive_find_python_class([f"{nnunet.__path__[0]}/training/network_training"], trainer_name, package)
-    trainer = kind(str(tmp_path / "plans.pkl"), 0, str(tmp_path / "peer"), str(tmp_path), stage=0)
+    trainer = kind(str(folder / "plans.pkl"), 0, str(folder), str(folder), stage=0)
     trainer.initialize(False)
+    return trainer
+
+
+@pytest.mark.parametrize(
+    ("trainer_name", "labels", "values"),
+    [
+        ("nnUNetTrainerV2_DP", ("flair", "enhancing"), [0, 2, 3]),
+        ("nnUNetTrainerV2BraTSRegions_DA4_BN_BD", ("flair", "necrosis", "enhancing"), [0, 2, 1, 3]),
+    ],
+)
+def test_nnunet_v1(tmp_path, trainer_name, labels, values):
+    trainer = nnunet_v1_trainer(tmp_path / "peer", trainer_name, len(labels))
+    from nnunet.inference.segmentation_export import save_segmentation_nifti_from_softmax
+
     images, brain, paths = make_exam(tmp_path, np.diag([-1.0, 1, 1, 1]))
     data, _, properties = trainer.preprocess_patient([str(paths[name]) for name in SEQUENCES])
     for _ in range(20):  # which moves batch norm's statistics from their defaults

@@ -1,9 +1,7 @@
 import hashlib
 import io
 import sys
-import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from helpers import gliometry
@@ -18,7 +16,7 @@ def archive():
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w") as packed:
         packed.writestr("wanted/fold_0/weights", "numbers")
-        packed.writestr("other/weights", "more numbers")
+        packed.writestr("wanted_too/weights", "more numbers")
     return stream.getvalue()
 
 
@@ -29,26 +27,9 @@ def checksum(name):
     return f"sha256:{hashlib.sha256(FILES[name]).hexdigest()}"
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        if self.path not in FILES:
-            return self.send_error(404)
-        self.send_response(200)
-        self.send_header("Content-Length", len(FILES[self.path]) + 3 * (self.path == "/cut.pt"))
-        self.end_headers()
-        self.wfile.write(FILES[self.path])
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{httpd.server_port}"
-        httpd.shutdown()
+def server(serve):
+    return serve(FILES)
 
 
 def test_list_gives_each_license_and_checksum():
@@ -82,7 +63,7 @@ def test_without_a_checksum_the_user_must_agree(server, tmp_path):
 
 
 def test_only_the_wanted_folder_is_unpacked(server, tmp_path):
-    fetch(f"{server}/model.zip", checksum("/model.zip"), tmp_path / "got", "wanted/")
+    fetch(f"{server}/model.zip", checksum("/model.zip"), tmp_path / "got", "wanted")
     assert [path.name for path in (tmp_path / "got").iterdir()] == ["wanted"]
 
 

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -26,3 +30,31 @@ def test_a_driver_without_working_cuda_libraries_is_not_taken_for_a_gpu(monkeypa
     assert runtime.Runtime("auto", 1).device == "cpu"
     with pytest.raises(InputError, match="libraries did not load"):
         runtime.Runtime("cuda", 1).device  # noqa: B018
+
+
+def test_two_cudnns_are_named_as_the_cause(monkeypatch):
+    installed = [SimpleNamespace(name="nvidia-cudnn-cu12")]
+    monkeypatch.setattr(runtime.metadata, "distributions", lambda: installed)
+    runtime.require_one_cudnn()
+    installed.append(SimpleNamespace(name="nvidia-cudnn-cu13"))
+    with pytest.raises(InputError, match=r"torch<2\.11"):
+        runtime.require_one_cudnn()
+
+
+def test_folds_share_their_working_memory(tmp_path):
+    script = """
+import shutil, sys
+from pathlib import Path
+import numpy as np
+from bidsapp.inference.manifest import bundled_folder
+from bidsapp.inference.runtime import Runtime
+
+runtime = Runtime("cpu", 1)
+for fold in range(4):
+    path = shutil.copy(bundled_folder() / "brain/model.onnx", Path(sys.argv[1], f"{fold}.onnx"))
+    runtime.run(path, np.ones((1, 96, 96, 96), np.float32))
+    print(next(line.split()[1] for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line))
+"""
+    printed = subprocess.run([sys.executable, "-c", script, tmp_path], check=True, capture_output=True, text=True)
+    first, *_, last = map(int, printed.stdout.split())
+    assert last < 1.6 * first
