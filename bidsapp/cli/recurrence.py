@@ -41,6 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--max-features", 64, "the most important features that the model keeps"),
     ):
         add_option(train, name, type=positive, default=default, metavar="N", help=f"{purpose} (default: {default})")
+    method = "distance (default): add to distance what held-out patients bear out; paper: the classifier alone"
+    add_option(train, "--method", choices=["distance", "paper"], default="distance", help=method)
     damping = "damp scores beyond this distance from the cavity; 0 for never (default: 15)"
     add_option(train, "--distance-mm", type=_amount, default=15.0, metavar="MM", help=damping)
 

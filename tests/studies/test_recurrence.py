@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import closing
+from dataclasses import replace
 
 import nibabel as nib
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from helpers import gliometry, read_tsv
 from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
+from scipy.special import expit
 from sklearn import metrics
 
 pytest.importorskip("numba")
@@ -20,14 +22,16 @@ import pydicom
 from benchmarks.recurrence_planted import label_dice, operated, write_cohort, write_session
 from bidsapp.cli.main import main
 from bidsapp.errors import InputError
-from bidsapp.files import read_json, write_file, write_json
+from bidsapp.files import fingerprint, read_json, write_file, write_json
 from bidsapp.imaging.image import Image, points_mm
 from bidsapp.imaging.nifti import encode_image, read_image
 from bidsapp.imaging.workers import Workers
+from bidsapp.studies.models import write_study_model
 from bidsapp.studies.recurrence.cohort import assign_folds, balanced_sample
 from bidsapp.studies.recurrence.learners import LEARNERS
-from bidsapp.studies.recurrence.model import fit_model, read_exam
+from bidsapp.studies.recurrence.model import fit_model, read_exam, read_model
 from bidsapp.studies.recurrence.pairs import find_pairs
+from bidsapp.studies.recurrence.prior import auc_gains, fit_prior, matched_sample, supported_weight
 from bidsapp.studies.recurrence.region import Unsuitable, peritumoral_region, prepare_scans
 from bidsapp.studies.recurrence.risk import corrected_risk, otsu_threshold
 from bidsapp.studies.recurrence.scores import DIRECTIONS, METRICS, PREDICTORS, score_patient, sector_of, summarize
@@ -121,6 +125,40 @@ def test_limits_stay_within_what_a_metric_can_be():
     assert limits["auc", "model minus distance"] == (-1, 1)
 
 
+def simulated_voxels(rng, telling):
+    """Regrowth that falls with distance, and a classifier's answer that is noise but for `telling`."""
+    distance_mm = rng.uniform(1, 30, 3000)
+    regrew = rng.random(3000) < np.exp(-distance_mm / 6)
+    return expit(telling * (regrew - 0.5) + 2 * rng.normal(size=3000)), distance_mm, regrew
+
+
+@pytest.mark.parametrize(("telling", "least_gain", "most_gain"), [(0, -0.002, 0.002), (4, 0.05, 1)])
+def test_the_classifier_counts_as_far_as_other_patients_bear_it_out(telling, least_gain, most_gain):
+    rng = np.random.default_rng(0)
+    *others, (probability, distance_mm, regrew) = (simulated_voxels(rng, telling) for _ in range(5))
+    prior = fit_prior(*others[0][1:])
+    prior = replace(prior, classifier_weight=supported_weight([auc_gains(prior, *patient) for patient in others]))
+    ours = corrected_risk(probability, distance_mm, 0, prior).probability
+    assert least_gain < metrics.roc_auc_score(regrew, ours) - metrics.roc_auc_score(regrew, -distance_mm) < most_gain
+
+
+def test_matched_voxels_say_nothing_of_distance():
+    _, distance_mm, regrew = simulated_voxels(np.random.default_rng(0), 0)
+    rows = matched_sample(regrew, distance_mm, 200)
+    assert len(set(rows)) == 400
+    assert sorted(distance_mm[rows][regrew[rows]].round()) == sorted(distance_mm[rows][~regrew[rows]].round())
+    assert not matched_sample(distance_mm < 5.5, distance_mm, 200).size
+
+
+def test_a_manifest_without_a_prior_is_the_papers_form(tmp_path):
+    write_study_model(
+        tmp_path, "recurrence", "forest", b"[]", features=[], distance_mm=15, summary="", training_scans=[]
+    )
+    manifest = read_model(tmp_path)[1]
+    assert manifest.distance_prior is None
+    assert manifest.title.endswith(fingerprint(read_json(tmp_path / "manifest.json"))[:8])
+
+
 def test_samples_are_balanced_and_sites_are_never_split():
     regrew = np.arange(1000) < 70
     assert [np.bincount(regrew[balanced_sample(regrew, cap)]).tolist() for cap in (500, 30)] == [[70, 70], [30, 30]]
@@ -193,7 +231,7 @@ def test_the_model_beats_distance_only_where_it_can_see_the_planted_texture(stud
     assert sorted(path.suffix for path in model.iterdir() if path.suffix not in (".tsv", ".json")) == [".cbm"]
     options = ["--sequences", "t1c", "--classifier", "lightgbm", "--split-by", "site", *TRAIN]
     assert main(["recurrence", "train", *map(str, (bids, out, tmp_path)), *options]) == 0
-    assert voxel_auc(tmp_path)["model minus distance"] < 0.03
+    assert voxel_auc(tmp_path)["model minus distance"] == pytest.approx(0, abs=0.01)
     assert len({row["fold"] for row in read_tsv(tmp_path / "evaluation.tsv") if row["participant_id"] != "sub-02"}) == 1
 
 

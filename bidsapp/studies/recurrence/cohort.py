@@ -4,7 +4,8 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ from sklearn.model_selection import GroupKFold
 from bidsapp.derivatives.columns import PARTICIPANT
 from bidsapp.errors import InputError
 from bidsapp.files import sha256
-from bidsapp.imaging.image import volume_ml
+from bidsapp.imaging.image import cropped, volume_ml
 from bidsapp.imaging.workers import Workers
 from bidsapp.inference.model_folder import refuse_existing_model
 from bidsapp.labels import ENHANCING, SEQUENCES
@@ -30,6 +31,7 @@ from bidsapp.studies.recurrence.model import (
     read_model,
 )
 from bidsapp.studies.recurrence.pairs import Pair, find_pairs
+from bidsapp.studies.recurrence.prior import DistancePrior, auc_gains, fit_prior, matched_sample, supported_weight
 from bidsapp.studies.recurrence.region import Region, Scans, Unsuitable
 from bidsapp.studies.recurrence.scores import METRICS, score_patient, summarize
 from bidsapp.studies.recurrence.truth import regrowth
@@ -39,9 +41,10 @@ logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 MIN_CLASS_VOXELS = 20
+NO_FOLD = 0
 WHAT = {
     "level": "voxel, or sector: one of 26 directions from the cavity.",
-    "predictor": "model; distance from the cavity alone; or uncorrected, the model without its distance correction.",
+    "predictor": "model; distance from the cavity alone; or uncorrected, the classifier without distance.",
 }
 EVALUATION = {
     **PARTICIPANT,
@@ -92,7 +95,31 @@ class Recipe:
     folds: int
     max_voxels: int
     max_features: int
+    method: str  # distance, or paper
     distance_mm: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One patient's training voxels: for the classifier, and others for the effect of distance."""
+
+    table: np.ndarray
+    labels: np.ndarray
+    distance_mm: np.ndarray
+    regrew: np.ndarray
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A classifier's answer for each voxel of a patient that it has not seen."""
+
+    facts: dict[str, Any]
+    region: Region
+    regrew: np.ndarray
+    probability: np.ndarray
+
+    def scores(self, limit_mm: float, prior: DistancePrior | None) -> list[dict[str, Any]]:
+        return [self.facts | row for row in score_patient(self.region, self.regrew, self.probability, limit_mm, prior)]
 
 
 def train(cohort: Cohort, recipe: Recipe, folder: Path) -> None:
@@ -106,15 +133,12 @@ def train(cohort: Cohort, recipe: Recipe, folder: Path) -> None:
 
     with closing(Workers(cohort.nprocs)) as workers:
 
-        def sample(pair: Pair) -> tuple[np.ndarray, np.ndarray]:
-            _, scans, regrew, _ = _labelled(pair, names, cohort, workers)
-            rows = balanced_sample(regrew, recipe.max_voxels)
-            return voxel_features(scans.standardized, scans.mask, names, scans.nearest[rows]), regrew[rows]
-
         def fit(subjects: Sequence[str]) -> tuple[RecurrenceModel, np.ndarray]:
-            table, labels = (np.concatenate(part) for part in zip(*(samples[subject] for subject in subjects)))
+            table = np.concatenate([samples[subject].table for subject in subjects])
+            labels = np.concatenate([samples[subject].labels for subject in subjects])
             return fit_model(recipe.classifier, table, labels.astype(int), names, recipe.max_features, cohort.nprocs)
 
+        sample = partial(_sample, names=names, recipe=recipe, cohort=cohort, workers=workers)
         samples = _for_each(pairs, sample, excluded, cohort.nprocs, "Labels and features")
         _write_excluded(folder, excluded, len(samples))
         pairs = [pair for pair in pairs if pair.subject in samples]
@@ -123,13 +147,18 @@ def train(cohort: Cohort, recipe: Recipe, folder: Path) -> None:
         for fold in sorted(set(fold_of.values())):
             logger.info("Fitting %s without fold %d of %d", recipe.classifier, fold, max(fold_of.values()))
             models[fold] = fit([subject for subject in samples if fold_of[subject] != fold])[0]
-        rows = [
-            row | {"fold": fold_of[pair.subject]}
+        held_out = {
+            pair.subject: _predict(pair, models[fold_of[pair.subject]], cohort, workers)
             for pair in track(pairs, len(pairs), "Scores")
-            for row in _score(pair, models[fold_of[pair.subject]], recipe.distance_mm, cohort, workers)
-        ]
+        }
         model, importance = fit(list(samples))
 
+    priors = {} if recipe.method == "paper" else _fit_priors(samples, held_out, fold_of)
+    rows = [
+        row | {"fold": fold_of[subject]}
+        for subject, prediction in held_out.items()
+        for row in prediction.scores(recipe.distance_mm, priors.get(fold_of[subject]))
+    ]
     order = np.argsort(-importance, kind="stable")
     ranking = [
         {"feature": model.features[index], "importance": float(importance[index]), "cumulative": float(total)}
@@ -145,10 +174,11 @@ def train(cohort: Cohort, recipe: Recipe, folder: Path) -> None:
         model.content,
         features=model.features,
         distance_mm=recipe.distance_mm,
+        distance_prior=asdict(priors[NO_FOLD]) if priors else None,
         summary=f"Trained on {len(pairs)} patients of {cohort.bids_dir.resolve().name}. "
         f"Held out by {recipe.split_by}: {verdict}",
         recipe=vars(recipe) | {"sequences": sequences, "max_residual_ml": cohort.max_residual_ml},
-        training_voxels=sum(len(labels) for _, labels in samples.values()),
+        training_voxels=sum(len(one.labels) for one in samples.values()),
         training_scans=sorted(sha256(pair.postop.source("t1c")) for pair in pairs),
     )
 
@@ -163,7 +193,7 @@ def evaluate(cohort: Cohort, model_folder: Path, folder: Path) -> None:
         def score(pair: Pair) -> list[dict[str, Any]]:
             if sha256(pair.postop.source("t1c")) in manifest.training_scans:
                 raise Unsuitable("the model was trained on this patient")
-            return _score(pair, model, manifest.distance_mm, cohort, workers)
+            return _predict(pair, model, cohort, workers).scores(manifest.distance_mm, manifest.distance_prior)
 
         scores = _for_each(pairs, score, excluded, cohort.nprocs, "Scores")
     _write_excluded(folder, excluded, len(scores))
@@ -231,9 +261,35 @@ def _labelled(
     return region, scans, regrew, correlation
 
 
-def _score(
-    pair: Pair, model: RecurrenceModel, distance_mm: float, cohort: Cohort, workers: Workers
-) -> list[dict[str, Any]]:
+def _sample(pair: Pair, names: Sequence[str], recipe: Recipe, cohort: Cohort, workers: Workers) -> Sample:
+    region, scans, regrew, _ = _labelled(pair, names, cohort, workers)
+    balanced = rows = balanced_sample(regrew, recipe.max_voxels)
+    if recipe.method != "paper":
+        rows = matched_sample(regrew, region.distance_mm, recipe.max_voxels)
+        if not rows.size:  # distance alone parts the classes
+            rows = balanced_sample(regrew, MIN_CLASS_VOXELS)
+    table = voxel_features(scans.standardized, scans.mask, names, scans.nearest[rows])
+    return Sample(table, regrew[rows], region.distance_mm[balanced], regrew[balanced])
+
+
+def _fit_priors(
+    samples: Mapping[str, Sample], held_out: Mapping[str, Prediction], fold_of: Mapping[str, int]
+) -> dict[int, DistancePrior]:
+    """For each fold, from the patients of the others; and as NO_FOLD, from everyone."""
+    training = {
+        fold: [subject for subject in samples if fold_of[subject] != fold] for fold in (NO_FOLD, *fold_of.values())
+    }
+    priors = {}
+    for fold, subjects in training.items():
+        distance_mm = np.concatenate([samples[subject].distance_mm for subject in subjects])
+        prior = fit_prior(distance_mm, np.concatenate([samples[subject].regrew for subject in subjects]))
+        predictions = [held_out[subject] for subject in subjects]
+        gains = [auc_gains(prior, one.probability, one.region.distance_mm, one.regrew) for one in predictions]
+        priors[fold] = replace(prior, classifier_weight=supported_weight(gains))
+    return priors
+
+
+def _predict(pair: Pair, model: RecurrenceModel, cohort: Cohort, workers: Workers) -> Prediction:
     region, scans, regrew, correlation = _labelled(pair, model.features, cohort, workers)
     facts = {
         "participant_id": pair.subject,
@@ -242,7 +298,9 @@ def _score(
         "chosen_by": pair.chosen_by,
         "registration": round(correlation, 3),
     }
-    return [facts | row for row in score_patient(region, regrew, model.probability(scans), distance_mm)]
+    # Every patient's is held at once, so not with a whole head's mask.
+    mask = cropped(region.mask)
+    return Prediction(facts, replace(region, mask=mask.with_data(mask.data.copy())), regrew, model.probability(scans))
 
 
 def _write_excluded(folder: Path, excluded: Mapping[str, str], usable: int) -> None:

@@ -48,7 +48,7 @@ def predict_exam(
         write_exam_table(files.table(), exam.files, [{"model": name, "reason": str(reason)}], COLUMNS)
         return f"No map: {reason}.", []
 
-    risk = corrected_risk(model.probability(scans), region.distance_mm, limit_mm)
+    risk = corrected_risk(model.probability(scans), region.distance_mm, limit_mm, manifest.distance_prior)
     probability, label = on_grid(region, risk.probability), on_grid(region, risk.label)
     around = "cavity" if operated else "tumor core"
     fields = {"Model": name, "ModelSHA256": manifest.files, "DistanceMM": limit_mm, "Threshold": risk.threshold}
@@ -65,6 +65,8 @@ def predict_exam(
         "They rank places within this patient, and are not the chance that the tumor recurs.",
         f"Model {name}. {manifest.summary}",
     ]
+    if manifest.distance_prior and not manifest.distance_prior.classifier_weight:
+        text.append(f"Its image features added nothing in training, so this map is distance from the {around} alone.")
     if not operated:
         text.append("It was trained on scans after surgery, and not scored on scans before it.")
     if sha256(exam.source("t1c")) in manifest.training_scans:

@@ -18,6 +18,7 @@ from bidsapp.studies.maps import find_series, only_run
 from bidsapp.studies.models import StudyManifest, read_study_model
 from bidsapp.studies.recurrence.features import feature_names, sequences_of, voxel_features
 from bidsapp.studies.recurrence.learners import LEARNERS
+from bidsapp.studies.recurrence.prior import DistancePrior
 from bidsapp.studies.recurrence.region import Region, Scans, Unsuitable, peritumoral_region, prepare_scans
 from bidsapp.workflows.exam import align_sequences, read_aligned
 
@@ -27,6 +28,7 @@ TASK = "recurrence"
 class RecurrenceManifest(StudyManifest):
     features: list[str]
     distance_mm: Number
+    distance_prior: DistancePrior | None = None  # the paper's form has none
     training_scans: list[str]  # the SHA-256 of each post-contrast T1
 
 

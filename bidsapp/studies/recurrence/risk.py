@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from bidsapp.studies.recurrence.prior import DistancePrior
+
 DISTANCE_MM = 15.0
 
 
@@ -18,8 +20,12 @@ class Risk:
         return self.probability > self.threshold
 
 
-def corrected_risk(probability: np.ndarray, distance_mm: np.ndarray, limit_mm: float) -> Risk:
-    """The weight is 0.88, 0.5 and 0.12 at 1 mm before the limit, at it and 1 mm beyond. A limit of 0 means none."""
+def corrected_risk(
+    probability: np.ndarray, distance_mm: np.ndarray, limit_mm: float, prior: DistancePrior | None = None
+) -> Risk:
+    """The paper's damping is 0.88, 0.5 and 0.12 at 1 mm before the limit, at it and 1 mm beyond. 0 means no limit."""
+    if prior:
+        probability = prior.combined(probability, distance_mm)
     weight = expit(2 * (limit_mm - distance_mm)) if limit_mm else 1
     corrected = (probability * weight).astype(np.float32)
     return Risk(corrected, otsu_threshold(corrected))

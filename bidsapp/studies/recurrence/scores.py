@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bidsapp.cohort.agreement import classification, mean_interval, roc
+from bidsapp.studies.recurrence.prior import DistancePrior
 from bidsapp.studies.recurrence.region import Region
 from bidsapp.studies.recurrence.risk import DISTANCE_MM, corrected_risk
 
@@ -27,8 +28,11 @@ def sector_of(offsets_mm: np.ndarray) -> np.ndarray:
     return (offsets_mm @ (DIRECTIONS.T / np.linalg.norm(DIRECTIONS, axis=1))).argmax(axis=1)
 
 
-def score_patient(region: Region, regrew: np.ndarray, probability: np.ndarray, limit_mm: float) -> list[dict[str, Any]]:
-    corrected, plain = (corrected_risk(probability, region.distance_mm, limit) for limit in (limit_mm, 0))
+def score_patient(
+    region: Region, regrew: np.ndarray, probability: np.ndarray, limit_mm: float, prior: DistancePrior | None = None
+) -> list[dict[str, Any]]:
+    corrected = corrected_risk(probability, region.distance_mm, limit_mm, prior)
+    plain = corrected_risk(probability, region.distance_mm, 0)
     predictions = {
         "model": (corrected.probability, corrected.label),
         "distance": (1 / (1 + region.distance_mm), region.distance_mm <= (limit_mm or DISTANCE_MM)),
