@@ -1,13 +1,15 @@
 """The grid and the channels that a model's manifest asks for."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from bidsapp.imaging.bias import remove_bias
 from bidsapp.imaging.image import Grid, Image, canonical, cropped
 from bidsapp.inference.manifest import Model
-from bidsapp.inference.normalize import normalize
+from bidsapp.inference.normalize import normalize, zscore_brain
+from bidsapp.inference.slices import interior, sharpened, thick_slices_of
 
 HEAD_LEVEL = 0.2  # of the range of intensities
 
@@ -33,13 +35,30 @@ def input_grid(model: Model, first: Image, brain: Image | None = None) -> Grid:
     return grid
 
 
-def bias_corrected(model: Model, images: Mapping[str, np.ndarray], brain: np.ndarray) -> dict[str, np.ndarray]:
+def bias_corrected(
+    model: Model, images: Mapping[str, np.ndarray], brain: np.ndarray, threads: int = 1
+) -> dict[str, np.ndarray]:
     """The images, with the bias field removed from those that the manifest gives a degree."""
-    corrected = dict(images)
-    for name, degree in zip(model.sequences, model.bias_degrees or []):
-        if degree and name in images:
-            corrected[name] = remove_bias(images[name], brain, np.array(model.spacing_mm), degree)
-    return corrected
+    degrees = dict(zip(model.sequences, model.bias_degrees or []))
+
+    def corrected(name: str) -> np.ndarray:
+        degree = degrees.get(name)
+        return remove_bias(images[name], brain, np.array(model.spacing_mm), degree) if degree else images[name]
+
+    with ThreadPoolExecutor(threads) as pool:
+        return dict(zip(images, pool.map(corrected, images)))
+
+
+def tumor_input(
+    model: Model, images: Mapping[str, np.ndarray], brain: np.ndarray, grid: Grid, scans: Mapping[str, Image]
+) -> np.ndarray:
+    """As `network_input`, with allowance for thick slices. `scans` are the images on their own grids."""
+    inputs = network_input(model, images, brain)
+    for channel, name in enumerate(model.sequences):
+        if model.thick_slice_sharpening and name in scans and (slices := thick_slices_of(scans[name].grid, grid)):
+            sharp = sharpened(images[name], slices, model.thick_slice_sharpening)
+            inputs[channel] = zscore_brain(sharp, brain, interior(brain, slices))
+    return inputs
 
 
 def network_input(model: Model, images: Mapping[str, np.ndarray], mask: np.ndarray) -> np.ndarray:

@@ -37,7 +37,13 @@ BY_TASK = {
     },
 }
 # Output folders store digests, so a field that a model does not use must not change its digest.
-OPTIONAL_IN_DIGEST = ("bias_degrees", "thick_slice_logit", "necrosis_enclosure", "int8_ranges")
+OPTIONAL_IN_DIGEST = (
+    "bias_degrees",
+    "thick_slice_sharpening",
+    "thick_slice_logit",
+    "necrosis_enclosure",
+    "int8_ranges",
+)
 
 
 def checked_axes(codes: str) -> str:
@@ -94,6 +100,7 @@ class Model:
     activated: bool = False
     thresholds: list[Probability] | None = None
     speck_ml: Annotated[float, Field(ge=0, le=5), AS_WRITTEN] = 0
+    thick_slice_sharpening: Annotated[float, Field(ge=0, le=2)] = 0
     thick_slice_logit: Annotated[float, Field(ge=-1, le=1)] = 0
     necrosis_enclosure: Annotated[float, Field(ge=0, le=1)] = 0
     int8_ranges: dict[str, dict[str, Range]] = field(default_factory=dict)  # file -> tensor -> range
@@ -217,6 +224,10 @@ def _network_faults(model: Model) -> Iterator[str]:
         "thresholds": (
             len(model.thresholds) == len(model.labels) if model.thresholds else model.output != "regions",
             "be a probability for each label",
+        ),
+        "thick_slice_sharpening": (
+            not model.thick_slice_sharpening or model.normalization == "zscore_brain",
+            "be 0, unless the normalization is zscore_brain",
         ),
         "thick_slice_logit": (
             not model.thick_slice_logit or "enhancing" in model.labels,

@@ -12,9 +12,13 @@ def head_scale(head: np.ndarray) -> np.ndarray:
     return (head / np.float32(2 * level)).clip(max=2)
 
 
-def zscore_brain(image: np.ndarray, brain: np.ndarray) -> np.ndarray:
-    """Z-scores in the brain. Slices that the sequence does not reach stay 0, as a missing sequence does."""
-    return _zscore(image, brain & (image != 0)).clip(*ZSCORE_LIMITS)
+def zscore_brain(image: np.ndarray, brain: np.ndarray, sample: np.ndarray | None = None) -> np.ndarray:
+    """Z-scores in the brain, by the mean and SD of all of it or of `sample`.
+
+    Slices that the sequence does not reach stay 0, as a missing sequence does.
+    """
+    reached = brain & (image != 0)
+    return _zscore(image, reached, None if sample is None else sample & reached).clip(*ZSCORE_LIMITS)
 
 
 def normalize(image: np.ndarray, mask: np.ndarray, method: str) -> np.ndarray:
@@ -36,9 +40,10 @@ def normalize(image: np.ndarray, mask: np.ndarray, method: str) -> np.ndarray:
     return image
 
 
-def _zscore(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def _zscore(image: np.ndarray, mask: np.ndarray, sample: np.ndarray | None = None) -> np.ndarray:
     values = image[mask]
+    typical = image[sample] if sample is not None and sample.any() else values
     result = np.zeros(image.shape, np.float32)
-    if values.size and (spread := values.std()) > 0:
-        result[mask] = (values - values.mean()) / spread
+    if values.size and (spread := typical.std()) > 0:
+        result[mask] = (values - typical.mean()) / spread
     return result

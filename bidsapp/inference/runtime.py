@@ -27,7 +27,7 @@ class Runtime:
 
     def __init__(self, device: str, threads: int) -> None:
         self._requested = device
-        self._threads = threads
+        self.threads = threads
         self._sessions: dict[tuple[Path, bool], onnxruntime.InferenceSession] = {}
         self._lock = threading.Lock()
 
@@ -73,7 +73,7 @@ class Runtime:
 
     def _open(self, path: Path, device: str, int8_ranges: Ranges | None = None) -> onnxruntime.InferenceSession:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = self._threads
+        options.intra_op_num_threads = self.threads
         options.log_severity_level = 3
         # Every head has its own shape, so a memory plan for one only adds to the peak.
         options.enable_mem_pattern = False

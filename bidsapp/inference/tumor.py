@@ -1,6 +1,7 @@
 """Tumor segmentation."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from bidsapp.imaging.image import Grid, Image, bounding_box, canonical, cropped
 from bidsapp.imaging.resample import covering_box, resample, resample_labels
 from bidsapp.inference.cavity import settle_cavity
 from bidsapp.inference.forward import forward, to_probabilities
-from bidsapp.inference.inputs import bias_corrected, input_grid, network_input
+from bidsapp.inference.inputs import bias_corrected, input_grid, tumor_input
 from bidsapp.inference.manifest import Model
 from bidsapp.inference.necrosis import without_open_necrosis
 from bidsapp.inference.runtime import Runtime
@@ -35,9 +36,9 @@ class Segmentation:
     uncertainty: float
 
 
-def make_stack(aligned: Mapping[str, Image], brain: Image, spacing_mm: list[float]) -> Stack:
+def make_stack(aligned: Mapping[str, Image], brain: Image, spacing_mm: list[float], threads: int = 1) -> Stack:
     """The grid follows the brain mask's own voxel axes, so a 1 mm scan is not interpolated however it is tilted."""
-    return _stacked(aligned, brain, cropped(canonical(brain)).grid.respaced(np.array(spacing_mm)))
+    return _stacked(aligned, brain, cropped(canonical(brain)).grid.respaced(np.array(spacing_mm)), threads)
 
 
 def predict_tumor(stack: Stack, brain: Image, phase: str | None, model: Model, runtime: Runtime) -> Segmentation:
@@ -46,11 +47,11 @@ def predict_tumor(stack: Stack, brain: Image, phase: str | None, model: Model, r
     uncertainty, corrected = 0.0, stack.images
     for network in model.networks:
         grid = input_grid(network, stack.aligned.get(network.sequences[0], brain), brain)
-        own = stack if grid.matches(stack.grid) else _stacked(stack.aligned, brain, grid)
-        images = bias_corrected(network, own.images, own.brain)
+        own = stack if grid.matches(stack.grid) else _stacked(stack.aligned, brain, grid, runtime.threads)
+        images = bias_corrected(network, own.images, own.brain, runtime.threads)
         if own is stack:
             corrected = images
-        logits = forward(network, runtime, network_input(network, images, own.brain))
+        logits = forward(network, runtime, tumor_input(network, images, own.brain, own.grid, own.aligned))
         logits = _for_protocol(logits, stack.aligned, phase, network)
         uncertainty = max(uncertainty, _draw(labels, logits, own, brain, phase, network))
     box = bounding_box(labels.data, 1)
@@ -115,8 +116,9 @@ def _draw(labels: Image, logits: np.ndarray, stack: Stack, brain: Image, phase: 
     return uncertainty
 
 
-def _stacked(aligned: Mapping[str, Image], brain: Image, grid: Grid) -> Stack:
-    images = {name: resample(image, grid).data for name, image in aligned.items()}
+def _stacked(aligned: Mapping[str, Image], brain: Image, grid: Grid, threads: int) -> Stack:
+    with ThreadPoolExecutor(threads) as pool:
+        images = dict(zip(aligned, pool.map(lambda image: resample(image, grid).data, aligned.values())))
     return Stack(images, resample(brain, grid).data >= 0.5, grid, aligned)
 
 

@@ -12,7 +12,7 @@ from bidsapp.imaging.image import Image
 from bidsapp.imaging.morphology import distance_mm
 from bidsapp.imaging.resample import resample
 from bidsapp.inference.brain import brain_input
-from bidsapp.inference.inputs import bias_corrected, network_input
+from bidsapp.inference.inputs import bias_corrected, tumor_input
 from bidsapp.inference.manifest import Model
 from bidsapp.inference.tumor import Stack
 from bidsapp.labels import CAVITY
@@ -64,7 +64,8 @@ def tumor_case(
     if labels is not None:
         shares = [resample(labels.with_data(labels.data == value), stack.grid).data for value in range(CAVITY + 1)]
         target = np.argmax(shares, axis=0) * stack.brain
-    volume = np.concatenate([network_input(model, images, stack.brain), [stack.brain, target]], dtype=np.float16)
+    inputs = tumor_input(model, images, stack.brain, stack.grid, stack.aligned)
+    volume = np.concatenate([inputs, [stack.brain, target]], dtype=np.float16)
     return TrainingCase(
         key, patient, session_id, labels is not None, operated or bool((target == CAVITY).any()), spread, volume
     )

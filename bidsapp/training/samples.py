@@ -10,13 +10,14 @@ from numpy.random import Generator
 from bidsapp.inference.manifest import Model
 from bidsapp.inference.necrosis import ENCLOSURE, open_necrosis
 from bidsapp.inference.normalize import ZSCORE_LIMITS
+from bidsapp.inference.slices import THICK_FROM, Slices, interior, sharpened
 from bidsapp.labels import CAVITY, FLAIR, LABELS, REGIONS
 from bidsapp.training.augment import cut_short, random_points, reach, rescanned, shifted, thick_slices, values_at
 from bidsapp.training.cases import EDGE_MM, TrainingCase
 from bidsapp.training.recipe import Recipe
 from bidsapp.training.surgery import operate
 
-FOCUS_SHARE, THICK_SHARE, SHIFT_SHARE, ABSENT_SHARE, SHORT_SHARE = 0.8, 0.35, 0.25, 0.1, 0.05
+FOCUS_SHARE, THICK_SHARE, SHIFT_SHARE, ABSENT_SHARE, SHORT_SHARE = 0.8, 0.4, 0.25, 0.1, 0.05
 # The sequences that a patch may have, and how often. Each but the first can still be lost, at ABSENT_SHARE.
 PROTOCOLS = {
     ("t1c", "t1", "t2", "flair"): 0.54,
@@ -25,7 +26,8 @@ PROTOCOLS = {
     ("flair",): 0.2,
     ("t2", "t1"): 0.04,
 }
-THICK_MM = (2.0, 6.5)
+THICK_MM = (2.5, 6.5)
+STRIPPED_SHARE = 0.5
 CROSS_PSEUDO_STREAM, EXAMPLE_STREAM = 2, 3
 EXAMPLES = 16
 
@@ -80,18 +82,23 @@ def tumor_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recip
     elif not {"t2", "flair"} & set(images):
         labels[open_necrosis(labels, ENCLOSURE)] = FLAIR
 
-    thick, axis = rng.random() < THICK_SHARE, rng.choice(3, p=[0.15, 0.15, 0.7])
+    thick = _thick_sequences(rng, list(images), spacing_mm)
+    # In a scan that comes stripped, slabs at the edge mix brain with nothing, and its outline takes them in.
+    stripped, outline = rng.random() < STRIPPED_SHARE, brain
+    if stripped and (first := thick.get("t1c") or thick.get("flair")):
+        outline = thick_slices(brain.astype(np.float32), first.axis, first.voxels) > 0.25
     inputs = np.zeros((len(model.sequences), *labels.shape), np.float32)
     for channel, name in enumerate(model.sequences):
         if name not in images:
             continue
-        scores = (rescanned(rng, images[name], spacing_mm) - 1) / case.spread[name]
-        if thick and rng.random() < 0.85:
-            scores = _thickened(rng, scores, brain, axis, rng.uniform(*THICK_MM) / spacing_mm)
+        image = rescanned(rng, images[name], spacing_mm)
+        if name in thick:
+            image = _thickened(rng, image * brain if stripped else image, brain, thick[name], model)
+        scores = (image - 1) / case.spread[name]
         # The labels lie on the post-contrast T1, so only the others can be out of place.
         if name != "t1c" and rng.random() < SHIFT_SHARE:
             scores = shifted(scores, rng.normal(0, 1, 3) / spacing_mm)
-        scores = (scores * rng.uniform(0.85, 1.15) + rng.uniform(-0.1, 0.1)).clip(*ZSCORE_LIMITS) * brain
+        scores = (scores * rng.uniform(0.85, 1.15) + rng.uniform(-0.1, 0.1)).clip(*ZSCORE_LIMITS) * outline
         inputs[channel] = cut_short(rng, scores) if name != "t1c" and rng.random() < SHORT_SHARE else scores
     values = np.array(model.label_values)
     # A label that the model lacks can only come from simulated surgery, and counts as background.
@@ -108,12 +115,21 @@ def _protocol(rng: Generator, case: TrainingCase, model: Model) -> set[str]:
     return present & {first, *model.required, *(name for name in others if rng.random() > ABSENT_SHARE)}
 
 
-def _thickened(rng: Generator, scores: np.ndarray, brain: np.ndarray, axis: int, thickness_voxels: float) -> np.ndarray:
-    """Averaging lowers the SD, so a thick scan's z-scores are higher; by less where the brain's edge is dark."""
-    thick = thick_slices(scores, axis, thickness_voxels)
-    if not brain.any() or not (spread := thick[brain].std()):
+def _thick_sequences(rng: Generator, names: list[str], spacing_mm: float) -> dict[str, Slices]:
+    if rng.random() > THICK_SHARE:
+        return {}
+    axis = int(rng.choice(3, p=[0.15, 0.15, 0.7]))
+    voxels = {name: rng.uniform(*THICK_MM) / spacing_mm for name in names if rng.random() < 0.85}
+    return {name: Slices(axis, count) for name, count in voxels.items() if count > THICK_FROM}
+
+
+def _thickened(rng: Generator, image: np.ndarray, brain: np.ndarray, slices: Slices, model: Model) -> np.ndarray:
+    """Thick slices as inference prepares them. Averaging lowers the SD, so their z-scores come out higher."""
+    thick = sharpened(thick_slices(image, slices.axis, slices.voxels), slices, model.thick_slice_sharpening)
+    inside = interior(brain, slices)
+    if not inside.any() or not (spread := thick[inside].std()):
         return thick
-    return thick * (scores[brain].std() / spread) ** rng.random()
+    return 1 + (thick - 1) * (image[brain].std() / spread * rng.uniform(1, 1.1))
 
 
 def brain_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recipe) -> Batch:

@@ -21,6 +21,7 @@ from bidsapp.inference.manifest import Model, write_model
 from bidsapp.inference.model_folder import FORMAT_VERSION
 from bidsapp.inference.necrosis import ENCLOSURE
 from bidsapp.inference.runtime import Runtime
+from bidsapp.inference.slices import SHARPENING
 from bidsapp.labels import LABELS, SEQUENCES
 from bidsapp.training.cases import TrainingCase
 from bidsapp.training.export import export_onnx, load_weights
@@ -49,6 +50,7 @@ def untrained_model(recipe: Recipe) -> Model:
         files={},
         sequences=list(SEQUENCES) if tumor else ["any"],
         required=[],
+        thick_slice_sharpening=SHARPENING if tumor else 0,
         bias_degrees=[BIAS_DEGREES[name] for name in SEQUENCES] if tumor else None,
         spacing_mm=[recipe.spacing_mm] * 3,
         normalization="zscore_brain" if tumor else "head_scale",
@@ -161,7 +163,8 @@ def _fitted_to(model: Model, cases: Sequence[TrainingCase], recipe: Recipe, star
         # Fine-tuning on masks that leave a tissue out teaches the network that it is background.
         if lost := set(start.drawn) - shown - {"cavity"}:
             logger.warning("no mask has %s, which the model will learn not to find", " or ".join(sorted(lost)))
-        return _reading(replace(model, labels=start.labels, speck_ml=start.speck_ml), start.sequences)
+        model = replace(model, labels=start.labels, speck_ml=start.speck_ml, thick_slice_logit=start.thick_slice_logit)
+        return _reading(model, start.sequences)
     if "enhancing" not in shown:
         raise InputError("no mask has enhancing tumor (label 3), which a tumor model must learn")
     if recipe.surgery_share and not all(case.operated for case in labelled):

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from bidsapp.errors import InputError
 from bidsapp.imaging.image import Image
+from bidsapp.imaging.resample import resample
 from bidsapp.inference.forward import forward, windows
 from bidsapp.inference.manifest import bundled_folder, load_model
 from bidsapp.inference.tumor import make_stack, predict_tumor
@@ -17,6 +18,8 @@ INPUTS = np.random.default_rng(0).normal(size=(5, 9, 12, 7)).astype(np.float32)
 
 
 class Networks:
+    threads = 1
+
     def __init__(self, function):
         self.function, self.seen = function, []
 
@@ -62,12 +65,36 @@ def test_a_broken_output_is_refused(function):
         forward(MODEL, Networks(function), INPUTS)
 
 
-def segmented(probabilities, phase=None):
+def segmented(probabilities, phase=None, sequences=("t1c", "flair"), slice_mm=1, **settings):
     """The labels for these (5, x, y, z) probabilities at 1 mm."""
     brain = Image(np.ones(probabilities.shape[1:], bool), np.eye(4))
-    stack = make_stack({"t1c": brain.with_data(np.ones(brain.data.shape, np.float32))}, brain, [1, 1, 1])
+    scan = resample(brain, brain.grid.respaced((1, 1, slice_mm)))
+    stack = make_stack(dict.fromkeys(sequences, scan), brain, [1, 1, 1])
     networks = Networks(lambda *_: np.log(probabilities + 1e-6, dtype=np.float32))
-    return predict_tumor(stack, brain, phase, MODEL, networks).labels.data
+    return predict_tumor(stack, brain, phase, replace(MODEL, **settings), networks).labels.data
+
+
+def everywhere(*probabilities):
+    return np.array(probabilities)[:, None, None, None] * np.ones((10, 10, 10))
+
+
+@pytest.mark.parametrize(("phase", "label"), [("before", 2), ("after", 0)])
+def test_without_contrast_the_tumors_parts_share_their_vote(phase, label):
+    assert (segmented(everywhere(0.35, 0.2, 0.05, 0.2, 0.2), phase, ["flair"], speck_ml=0) == 2).all()
+    assert (segmented(everywhere(0.45, 0.1, 0.1, 0.1, 0.25), phase, ["flair"], speck_ml=0) == label).all()
+
+
+@pytest.mark.parametrize(("slice_mm", "label"), [(1, 3), (2, 3), (5, 2)])
+def test_the_enhancing_logit_falls_with_slice_thickness(slice_mm, label):
+    assert (segmented(everywhere(0, 0, 0.4, 0.6, 0), slice_mm=slice_mm, thick_slice_logit=-0.2) == label).all()
+
+
+@pytest.mark.parametrize(("sequences", "open_label"), [(["t1c"], 2), (["t1c", "t1"], 2), (["t1c", "t2"], 1)])
+def test_without_t2_or_flair_only_enclosed_necrosis_stays(sequences, open_label):
+    radius = np.linalg.norm(np.indices((30, 30, 30)) - 14.5, axis=0)
+    drawn = np.select([radius < 5, radius < 8, radius < 12], [1, 3, 1])
+    labels = segmented(drawn == np.arange(5)[:, None, None, None], None, sequences, necrosis_enclosure=0.6)
+    assert np.array_equal(labels, np.where((drawn == 1) & (radius > 5), open_label, drawn))
 
 
 @pytest.mark.parametrize(("phase", "label"), [("before", 1), (None, 2)])

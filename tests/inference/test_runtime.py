@@ -6,9 +6,13 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from bidsapp.demo.phantom import Tumor, simulate_exam
 from bidsapp.errors import InputError
 from bidsapp.inference import runtime
+from bidsapp.inference.int8 import measure_ranges
 from bidsapp.inference.manifest import bundled_folder
+from bidsapp.inference.normalize import zscore_brain
+from bidsapp.measure.overlap import dice
 
 
 @pytest.mark.parametrize(("task", "channels"), [("brain", 1), ("tumor", 4)])
@@ -47,6 +51,10 @@ import shutil, sys
 from pathlib import Path
 import numpy as np
 from bidsapp.inference.manifest import bundled_folder
+from bidsapp.inference.int8 import measure_ranges
+from bidsapp.inference.normalize import zscore_brain
+from bidsapp.measure.overlap import dice
+from bidsapp.demo.phantom import Tumor, simulate_exam
 from bidsapp.inference.runtime import Runtime
 
 runtime = Runtime("cpu", 1)
@@ -58,3 +66,18 @@ for fold in range(4):
     printed = subprocess.run([sys.executable, "-c", script, tmp_path], check=True, capture_output=True, text=True)
     first, *_, last = map(int, printed.stdout.split())
     assert last < 1.6 * first
+
+
+def test_the_integer_graph_draws_the_same_tumor():
+    path = bundled_folder() / "tumor/model.onnx"
+    head = simulate_exam([Tumor((25, -20, 20), 9, 15)], np.random.default_rng(0), spacing_mm=1.5)
+    inputs = np.stack([zscore_brain(image.data.astype(np.float32), head.brain.data) for image in head.images.values()])
+    box = tuple(slice(middle - 16, middle + 16) for middle in np.argwhere(head.labels.data).mean(axis=0).astype(int))
+    inputs, session = np.ascontiguousarray(inputs[:, *box]), runtime.Runtime("cpu", 1)
+    exact, rounded = (
+        session.run(path, inputs),
+        session.run(path, inputs, measure_ranges(path.read_bytes(), [inputs], 1)),
+    )
+    assert 0 < np.abs(exact - rounded).mean() < 0.2
+    assert min(dice(exact.argmax(axis=0) == label, rounded.argmax(axis=0) == label) for label in (2, 3)) > 0.97
+    assert (exact.argmax(axis=0) == 3).sum() > 200
