@@ -17,7 +17,7 @@ from bidsapp.files import write_file, write_json
 from bidsapp.imaging.nifti import encode_image
 
 SUFFIXES = {"t1": "T1w", "t1c": "ce-gad_T1w", "t2": "T2w", "flair": "FLAIR"}
-RECIPE = ["--from", "bundled", "--patch-voxels", "96", "--batch-size", "2", "--surgery-share", "0.25", "--half-size"]
+RECIPE = ["--from=bundled", "--patch-voxels=80", "--batch-size=2", "--surgery-share=0.25", "--half-size", "--int8"]
 
 
 def write_bids(data: Path, root: Path) -> None:

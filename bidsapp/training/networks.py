@@ -9,12 +9,13 @@ from torch import Tensor, nn
 from bidsapp.inference.manifest import Model
 
 COARSE_HEADS = 2
+PATCH_MULTIPLE = 2 ** (COARSE_HEADS + 1)  # the side of a voxel of the coarsest output
 
 
 class FoldedUNet(nn.Module):
     """A U-Net that sees each 2x2x2 block of voxels as 8 channels, and so convolves an eighth of the grid.
 
-    Each side of the input must be even; in training, a multiple of 2 ** len(filters).
+    Each side of the input must be even; in training, a multiple of PATCH_MULTIPLE.
     """
 
     def __init__(self, inputs: int, outputs: int, filters: Sequence[int]) -> None:

@@ -26,7 +26,7 @@ from bidsapp.labels import LABELS, SEQUENCES
 from bidsapp.training.cases import TrainingCase
 from bidsapp.training.export import export_onnx, load_weights
 from bidsapp.training.fit import fit
-from bidsapp.training.networks import ARCHITECTURES, build_network
+from bidsapp.training.networks import ARCHITECTURES, PATCH_MULTIPLE, build_network
 from bidsapp.training.recipe import BIAS_DEGREES, Machine, Recipe
 from bidsapp.training.samples import Batches
 
@@ -40,8 +40,11 @@ VALIDATION_COLUMNS = {name: meaning for name, meaning in SCORE_COLUMNS.items() i
 def untrained_model(recipe: Recipe) -> Model:
     """The manifest of a model that is yet to be trained."""
     tumor = recipe.task == "tumor"
-    if recipe.patch_voxels % (multiple := 2 ** len(recipe.filters)) or recipe.patch_voxels < 2 * multiple:
-        raise InputError(f"--patch-voxels must be {2 * multiple}, {3 * multiple} or so on, for this many --filters")
+    smallest = 2 ** (len(recipe.filters) + 1)
+    if recipe.patch_voxels % PATCH_MULTIPLE or recipe.patch_voxels < smallest:
+        raise InputError(
+            f"--patch-voxels must be a multiple of {PATCH_MULTIPLE}, from {smallest} for this many --filters"
+        )
     return Model(
         folder=Path(),
         format_version=FORMAT_VERSION,
