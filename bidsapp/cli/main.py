@@ -15,7 +15,7 @@ COMMANDS = {
     "demo": "write a small simulated cohort, and run both levels on it",
     "respond": "response calls from measurements made elsewhere",
     "survival": "Kaplan-Meier, log-rank and Cox on any table",
-    "models": "list, fetch and import model folders",
+    "models": "list, install and import model folders",
     "train": "train or fine-tune a model on your own labels",
     "evaluate": "score a run against reference masks",
     "recurrence": "train and evaluate maps of recurrence risk",
