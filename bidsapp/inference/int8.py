@@ -9,11 +9,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
-from onnx import NodeProto, helper, numpy_helper
 
-Block = tuple[NodeProto, NodeProto, NodeProto]  # Conv, BatchNormalization, Relu
+from bidsapp.inference.graph import (
+    Message,
+    attribute,
+    make_node,
+    messages,
+    nodes_reaching,
+    parse_model,
+    to_array,
+    to_tensor,
+)
+
+Block = tuple[Message, Message, Message]  # Conv, BatchNormalization, Relu
 
 # AVX2 adds two products of 8-bit numbers in 16 bits, which overflows unless one of them keeps to 7 bits.
 LARGEST_WEIGHT = 63
@@ -23,10 +32,10 @@ CONTRIB = "com.microsoft"  # ONNX Runtime's own operators
 
 def measure_ranges(content: bytes, samples: Iterable[np.ndarray], threads: int) -> dict[str, list[float]]:
     """The range of each tensor that `int8_graph` rounds, over inputs of shape (channels, x, y, z)."""
-    model = onnx.load_from_string(content)
+    model = parse_model(content)
     ends = [name for conv, _, relu in _blocks(model.graph) for name in (conv.input[0], relu.output[0])]
     names = list(dict.fromkeys(ends))
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    model.graph.output.extend(messages().ValueInfoProto(name=name) for name in names)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
@@ -43,24 +52,25 @@ def measure_ranges(content: bytes, samples: Iterable[np.ndarray], threads: int) 
 
 def int8_graph(path: Path, ranges: Mapping[str, Sequence[float]]) -> bytes:
     """The network with its convolutions, and the steps between them, in integers."""
-    model = onnx.load(path)
+    model = parse_model(path.read_bytes())
     graph = model.graph
     rewriter = _Rewriter(graph, ranges)
     for node in graph.node:
         rewriter.add(node)
-    nodes, needed = _reaching(rewriter.nodes, graph.output[0].name)
+    nodes, needed = nodes_reaching(rewriter.nodes, graph.output[0].name)
     tensors = [tensor for tensor in graph.initializer if tensor.name in needed]
-    tensors += [numpy_helper.from_array(values, name) for name, values in rewriter.constants.items() if name in needed]
-    rewritten = helper.make_graph(nodes, graph.name, graph.input, graph.output, tensors)
-    opsets = [*model.opset_import, helper.make_opsetid(CONTRIB, 1)]
-    return helper.make_model(rewritten, opset_imports=opsets, ir_version=model.ir_version).SerializeToString()
+    tensors += [to_tensor(values, name) for name, values in rewriter.constants.items() if name in needed]
+    parts = {"name": graph.name, "node": nodes, "initializer": tensors, "input": graph.input, "output": graph.output}
+    rewritten = messages().ModelProto(graph=parts, opset_import=model.opset_import, ir_version=model.ir_version)
+    rewritten.opset_import.add(domain=CONTRIB, version=1)
+    return rewritten.SerializeToString()
 
 
 class _Rewriter:
     """Gives each tensor that has a range a twin, NAME.uint8. The nodes that are then of no use are dropped later."""
 
-    def __init__(self, graph: onnx.GraphProto, ranges: Mapping[str, Sequence[float]]) -> None:
-        self.nodes: list[NodeProto] = []
+    def __init__(self, graph: Message, ranges: Mapping[str, Sequence[float]]) -> None:
+        self.nodes: list[Message] = []
         self.constants: dict[str, np.ndarray] = {}
         self._ranges, self._weights = ranges, _weights(graph)
         self._makers = {node.output[0]: node for node in graph.node}
@@ -69,7 +79,7 @@ class _Rewriter:
             self.constants[f"{name}.step"] = np.array((high - low) / 255, np.float32)
             self.constants[f"{name}.zero"] = np.array(round(-low * 255 / (high - low)), np.uint8)
 
-    def add(self, node: NodeProto) -> None:
+    def add(self, node: Message) -> None:
         name = node.output[0]
         if name in self._blocks:
             self._block(name, *self._blocks[name])
@@ -80,24 +90,25 @@ class _Rewriter:
             if name in self._ranges and not self._upsample_and_join(node):
                 self._node("QuantizeLinear", [name, *_scale(name)], f"{name}.uint8")
 
-    def _block(self, name: str, conv: NodeProto, norm: NodeProto) -> None:
+    def _block(self, name: str, conv: Message, norm: Message) -> None:
         gain, shift, mean, variance = (self._weights[part] for part in norm.input[1:])
-        gain = gain / np.sqrt(variance + helper.get_node_attr_value(norm, "epsilon"))
+        gain = gain / np.sqrt(variance + attribute(norm, "epsilon").f)
         kernel = self._weights[conv.input[1]] * gain[:, None, None, None, None]
         # The output's range starts at 0, so rounding to it is the Relu.
         integer = self._convolve(conv.input[0], kernel, shift - mean * gain, f"{name}.uint8", _scale(name))
         integer.attribute.extend(conv.attribute)
         self._node("DequantizeLinear", [f"{name}.uint8", *_scale(name)], name)
 
-    def _upsample_and_join(self, join: NodeProto) -> bool:
+    def _upsample_and_join(self, join: Message) -> bool:
         """A U-Net's way up: ConvTranspose, any Slices, and Concat with the skip. False if `join` ends no such run."""
         if join.op_type != "Concat" or len(join.input) != 2 or join.input[1] not in self._ranges:
             return False
-        cuts, up = [], self._makers[join.input[0]]
+        cuts: list[Message] = []
+        up = self._makers[join.input[0]]
         while up.op_type == "Slice":
             cuts.insert(0, up)
             up = self._makers[up.input[0]]
-        if up.op_type != "ConvTranspose" or len(up.input) != 2 or helper.get_node_attr_value(up, "strides") != [2] * 3:
+        if up.op_type != "ConvTranspose" or len(up.input) != 2 or list(attribute(up, "strides").ints) != [2] * 3:
             return False
 
         # It is a 1 x 1 x 1 convolution to the 8 voxels of a block, which are then moved to their places.
@@ -123,14 +134,14 @@ class _Rewriter:
         self._node("QLinearConcat", [*scale, *parts], f"{join.output[0]}.uint8", domain=CONTRIB, axis=1)
         return True
 
-    def _convolve(self, source: str, kernel: np.ndarray, bias: np.ndarray, output: str, scale: list[str]) -> NodeProto:
+    def _convolve(self, source: str, kernel: np.ndarray, bias: np.ndarray, output: str, scale: list[str]) -> Message:
         parts = _integer_kernel(kernel, bias / self.constants[f"{source}.step"])
         self.constants |= {f"{output}.{part}": values for part, values in parts.items()}
         own = [f"{output}.{part}" for part in ("kernel", "kernel_step", "kernel_zero")]
         return self._node("QLinearConv", [f"{source}.uint8", *_scale(source), *own, *scale, f"{output}.bias"], output)
 
-    def _node(self, operator: str, inputs: list[str], output: str, **attributes: Any) -> NodeProto:
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+    def _node(self, operator: str, inputs: list[str], output: str, **attributes: Any) -> Message:
+        self.nodes.append(make_node(operator, inputs, output, **attributes))
         return self.nodes[-1]
 
 
@@ -138,7 +149,7 @@ def _scale(name: str) -> list[str]:
     return [f"{name}.step", f"{name}.zero"]
 
 
-def _blocks(graph: onnx.GraphProto) -> Iterator[Block]:
+def _blocks(graph: Message) -> Iterator[Block]:
     makers = {node.output[0]: node for node in graph.node}
     for relu in (node for node in graph.node if node.op_type == "Relu"):
         norm = makers.get(relu.input[0])
@@ -147,9 +158,9 @@ def _blocks(graph: onnx.GraphProto) -> Iterator[Block]:
             yield conv, norm, relu
 
 
-def _weights(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
+def _weights(graph: Message) -> dict[str, np.ndarray]:
     """The stored tensors, also under the names that they get once cast from half precision or shared."""
-    weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    weights = {tensor.name: to_array(tensor) for tensor in graph.initializer}
     for node in graph.node:
         if node.op_type in ("Cast", "Identity") and node.input[0] in weights:
             weights[node.output[0]] = weights[node.input[0]]
@@ -169,13 +180,3 @@ def _integer_kernel(kernel: np.ndarray, bias: np.ndarray) -> dict[str, np.ndarra
         "kernel_zero": np.zeros(len(step), np.int8),
         "bias": np.round(bias / step).astype(np.int32),
     }
-
-
-def _reaching(nodes: Sequence[NodeProto], output: str) -> tuple[list[NodeProto], set[str]]:
-    """The nodes that the output depends on, and the tensors that they read."""
-    kept, needed = [], {output}
-    for node in reversed(nodes):
-        if needed.intersection(node.output):
-            kept.append(node)
-            needed.update(node.input)
-    return kept[::-1], needed

@@ -13,6 +13,7 @@ import numpy as np
 import onnxruntime
 
 from bidsapp.errors import InputError
+from bidsapp.inference.int8 import int8_graph
 from bidsapp.inference.manifest import bundled_folder
 
 logger = logging.getLogger(__name__)
@@ -87,8 +88,6 @@ class Runtime:
             providers.insert(0, (CUDA, {"cudnn_conv_algo_search": "HEURISTIC"}))
             model = half_precision(path)
         elif int8_ranges:
-            from bidsapp.inference.int8 import int8_graph
-
             model = int8_graph(path, int8_ranges)
         return onnxruntime.InferenceSession(model, options, providers=providers, enable_fallback=0)
 
