@@ -1,6 +1,6 @@
 """Average a fine-tuned network with the one that it started from, which gives back some of what it forgot.
 
-    python benchmarks/blend_weights.py START.onnx TUNED.onnx SHARE_OF_TUNED OUT.onnx
+python benchmarks/blend_weights.py START.onnx TUNED.onnx SHARE_OF_TUNED OUT.onnx
 """
 
 import sys

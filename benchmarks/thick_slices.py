@@ -19,7 +19,7 @@ from bidsapp.inference.runtime import Ranges, Runtime
 from bidsapp.inference.tumor import make_stack, predict_tumor
 from bidsapp.labels import ENHANCING
 
-CANDIDATES = np.arange(-6, 2) / 20
+CANDIDATES = np.arange(-5, 1) / 20
 
 
 class LastOutput(Runtime):

@@ -7,6 +7,7 @@ import numpy as np
 from bidsapp.labels import LABELS
 
 NO_FLAIR = "no FLAIR that covers the tumor, without which the model's non-enhancing volumes are unreliable"
+NO_T2 = "neither T2 nor FLAIR, without which the model cannot tell necrosis from edema or fluid"
 NO_CONTRAST = "no post-contrast T1"
 
 
@@ -16,6 +17,8 @@ def unknown_tissues(drawn: Collection[str], sequences: Collection[str]) -> dict[
     unknown = dict.fromkeys(lacking, f"the model has no label for {' or '.join(lacking)}")
     if "flair" not in sequences:
         unknown.setdefault("flair", NO_FLAIR)
+    if not {"t2", "flair"} & set(sequences):
+        unknown.setdefault("necrosis", NO_T2)
     if "t1c" not in sequences:
         unknown |= dict.fromkeys(["enhancing", "necrosis"], NO_CONTRAST)
     return unknown

@@ -62,7 +62,7 @@ def segment(
             quality["registration"] = min(fit.sharpness for fit in alignments.values())
             quality["motion_mm"] = max(fit.motion_mm for fit in alignments.values())
     model = networks.models["tumor"]
-    stack = make_stack(sequences.moved(to_reference), brain, model.spacing_mm)
+    stack = make_stack(sequences.moved(to_reference), brain, model.spacing_mm, networks.runtime.threads)
 
     if "tumor" not in masks and _can_draw_tumor(model, to_reference, name):
         segmentation = predict_tumor(stack, brain, phase, model, networks.runtime)
