@@ -11,6 +11,7 @@ from bidsapp.imaging.image import Image
 from bidsapp.imaging.resample import resample
 from bidsapp.inference.forward import forward, windows
 from bidsapp.inference.manifest import bundled_folder, load_model
+from bidsapp.inference.tissues import unknown_tissues
 from bidsapp.inference.tumor import make_stack, predict_tumor
 
 MODEL = replace(load_model(bundled_folder() / "tumor"), size_multiple=1, margin_voxels=0)
@@ -45,7 +46,7 @@ def test_the_network_gets_its_own_axes():
 def test_the_bundled_model_makes_one_pass():
     networks = Networks(lambda _, x: x)
     forward(load_model(bundled_folder() / "tumor"), networks, INPUTS)
-    assert [inputs.shape for inputs in networks.seen] == [(5, 32, 32, 32)]
+    assert [inputs.shape for inputs in networks.seen] == [(5, 14, 16, 12)]
 
 
 @pytest.mark.parametrize(("placement", "starts"), [("even", [0, 3, 7, 10]), ("stride", [0, 4, 8, 10])])
@@ -113,3 +114,11 @@ def test_only_small_doubtful_islands_without_enhancement_are_dropped(label, side
     probabilities[label, 2 : 2 + side, 2 : 2 + side, 2 : 2 + side] = chance
     probabilities[0] = 1 - probabilities[label]
     assert np.count_nonzero(segmented(probabilities) == label) == kept * side**3
+
+
+@pytest.mark.parametrize(
+    ("sequences", "unknown"),
+    [("t1c t1", "flair necrosis"), ("t1c t2", "flair"), ("t1c flair", ""), ("flair", "enhancing necrosis")],
+)
+def test_what_a_set_of_sequences_cannot_show_is_unknown(sequences, unknown):
+    assert sorted(unknown_tissues(MODEL.drawn, sequences.split())) == unknown.split()
