@@ -187,15 +187,15 @@ def checked_model(folder: Path, manifest: Mapping[str, Any]) -> Model:
 
 
 def _model_faults(model: Model) -> Iterator[str]:
+    # Without it, every scan would be a complete response.
+    if (needed := "enhancing" if model.task == "tumor" else "brain") not in model.drawn:
+        yield f"a {model.task} model must have the label {needed}"
     for network in model.networks:
         yield from _network_faults(network)
         if not (network.files.items() <= model.files.items() and set(network.required) <= set(model.required)):
             yield "each layer's files and required sequences must also be listed at the top"
     if model.task == "brain" and model.layers:
         yield "a brain model cannot have layers"
-    # Without it, every scan would be a complete response.
-    if (needed := "enhancing" if model.task == "tumor" else "brain") not in model.drawn:
-        yield f"a {model.task} model must have the label {needed}"
 
 
 def _network_faults(model: Model) -> Iterator[str]:

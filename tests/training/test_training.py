@@ -107,7 +107,7 @@ def test_onnx_agrees_with_the_torch_network_that_was_trained(cases, tmp_path, ca
     networks = torch.nn.ModuleList([build_network(model)]).eval()
     networks.load_state_dict(checkpoint_weights(tmp_path))
     inputs = cases[3].inputs(model.sequences)[:, :40, :48, :40]
-    ours = forward(model, RUNTIME, inputs).argmax(axis=0)
+    ours = forward(replace(model, margin_voxels=0), RUNTIME, inputs).argmax(axis=0)
     theirs = networks[0](torch.tensor(inputs)[None])[0].argmax(0).numpy()
     tumor = (ours > 0) | (theirs > 0)
     assert tumor.sum() > 1000 and (ours == theirs)[tumor].mean() >= 0.999
@@ -179,18 +179,25 @@ def test_the_bundled_model_is_fine_tuned_from_its_onnx_file(heads, tmp_path):
     recipe = continuing(Recipe(steps=1, patch_voxels=64, batch_size=1, learning_rate=1e-4, half_size=True), start)
     case = as_case(heads[0], "sub-0", recipe)
     inputs = np.ascontiguousarray(case.inputs(start.sequences)[:, 60:124, 40:104, 50:114])
-    before = forward(start, RUNTIME, inputs)
+    before = forward(replace(start, margin_voxels=0, int8_ranges={}), RUNTIME, inputs)
     network = build_network(start).eval()
     load_weights(network, start.folder / "model.onnx")
     assert np.allclose(network(torch.tensor(inputs)[None])[0].detach(), before, atol=1e-3)
 
     model, _ = train_model([case], recipe, Machine(), tmp_path, tmp_path, start)
     assert (tmp_path / "fold-0_net-0.onnx").stat().st_size < 1.05 * (start.folder / "model.onnx").stat().st_size
-    after = forward(model, RUNTIME, inputs)
+    after = forward(replace(model, margin_voxels=0), RUNTIME, inputs)
     assert not np.allclose(after, before, atol=1e-3)
     assert dice(after.argmax(axis=0) > 0, before.argmax(axis=0) > 0) > 0.95 and before.argmax(axis=0).any()
     with pytest.raises(InputError, match="can be fine-tuned"):
         continuing(recipe, replace(start, architecture={}))
+
+
+def test_a_model_trained_for_integers_gives_nearly_the_same_output(cases, tmp_path):
+    model, _ = train_model(cases[:3], replace(SMALL, int8=True), Machine(), tmp_path, tmp_path)
+    inputs = cases[3].inputs(model.sequences)
+    rounded, exact = (forward(one, RUNTIME, inputs) for one in (load_model(tmp_path), replace(model, int8_ranges={})))
+    assert 0 < np.abs(rounded - exact).mean() < 0.05 * exact.std()
 
 
 def test_brain_extraction_is_learnt(heads, tmp_path):
