@@ -37,7 +37,13 @@ BY_TASK = {
     },
 }
 # Output folders store digests, so a field that a model does not use must not change its digest.
-OPTIONAL_IN_DIGEST = ("bias_degrees",)
+OPTIONAL_IN_DIGEST = (
+    "bias_degrees",
+    "thick_slice_sharpening",
+    "thick_slice_logit",
+    "necrosis_enclosure",
+    "int8_ranges",
+)
 
 
 def checked_axes(codes: str) -> str:
@@ -52,6 +58,7 @@ Shape = Annotated[list[Side], THREE]
 Spacing = Annotated[float, Field(ge=0.2, le=10), AS_WRITTEN]
 Percentile = Annotated[float, Field(ge=0, le=100), AS_WRITTEN]
 Probability = Annotated[float, Field(ge=0.001, le=0.999), AS_WRITTEN]
+Range = tuple[Annotated[float, Field(le=0)], Annotated[float, Field(gt=0)]]
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -93,6 +100,10 @@ class Model:
     activated: bool = False
     thresholds: list[Probability] | None = None
     speck_ml: Annotated[float, Field(ge=0, le=5), AS_WRITTEN] = 0
+    thick_slice_sharpening: Annotated[float, Field(ge=0, le=2)] = 0
+    thick_slice_logit: Annotated[float, Field(ge=-1, le=1)] = 0
+    necrosis_enclosure: Annotated[float, Field(ge=0, le=1)] = 0
+    int8_ranges: dict[str, dict[str, Range]] = field(default_factory=dict)  # file -> tensor -> range
 
     layers: list[dict[str, Any]] = field(default_factory=list)
     validated_after_surgery: bool = False
@@ -176,15 +187,15 @@ def checked_model(folder: Path, manifest: Mapping[str, Any]) -> Model:
 
 
 def _model_faults(model: Model) -> Iterator[str]:
+    # Without it, every scan would be a complete response.
+    if (needed := "enhancing" if model.task == "tumor" else "brain") not in model.drawn:
+        yield f"a {model.task} model must have the label {needed}"
     for network in model.networks:
         yield from _network_faults(network)
         if not (network.files.items() <= model.files.items() and set(network.required) <= set(model.required)):
             yield "each layer's files and required sequences must also be listed at the top"
     if model.task == "brain" and model.layers:
         yield "a brain model cannot have layers"
-    # Without it, every scan would be a complete response.
-    if (needed := "enhancing" if model.task == "tumor" else "brain") not in model.drawn:
-        yield f"a {model.task} model must have the label {needed}"
 
 
 def _network_faults(model: Model) -> Iterator[str]:
@@ -214,6 +225,15 @@ def _network_faults(model: Model) -> Iterator[str]:
             len(model.thresholds) == len(model.labels) if model.thresholds else model.output != "regions",
             "be a probability for each label",
         ),
+        "thick_slice_sharpening": (
+            not model.thick_slice_sharpening or model.normalization == "zscore_brain",
+            "be 0, unless the normalization is zscore_brain",
+        ),
+        "thick_slice_logit": (
+            not model.thick_slice_logit or "enhancing" in model.labels,
+            "be 0, unless it finds enhancing",
+        ),
+        "int8_ranges": (set(model.int8_ranges) <= set(model.files), "name only the model's files"),
         "speck_ml": (not model.speck_ml or plain_softmax, "be 0, unless the output is a softmax without thresholds"),
     }
     for key, (met, demand) in demands.items():

@@ -16,14 +16,17 @@ from bidsapp.errors import InputError
 from bidsapp.files import fingerprint
 from bidsapp.imaging.image import Grid
 from bidsapp.inference.forward import forward
+from bidsapp.inference.int8 import measure_ranges
 from bidsapp.inference.manifest import Model, write_model
 from bidsapp.inference.model_folder import FORMAT_VERSION
+from bidsapp.inference.necrosis import ENCLOSURE
 from bidsapp.inference.runtime import Runtime
+from bidsapp.inference.slices import SHARPENING
 from bidsapp.labels import LABELS, SEQUENCES
 from bidsapp.training.cases import TrainingCase
 from bidsapp.training.export import export_onnx, load_weights
 from bidsapp.training.fit import fit
-from bidsapp.training.networks import ARCHITECTURES, build_network
+from bidsapp.training.networks import ARCHITECTURES, PATCH_MULTIPLE, build_network
 from bidsapp.training.recipe import BIAS_DEGREES, Machine, Recipe
 from bidsapp.training.samples import Batches
 
@@ -37,8 +40,11 @@ VALIDATION_COLUMNS = {name: meaning for name, meaning in SCORE_COLUMNS.items() i
 def untrained_model(recipe: Recipe) -> Model:
     """The manifest of a model that is yet to be trained."""
     tumor = recipe.task == "tumor"
-    if recipe.patch_voxels % (multiple := 2 ** len(recipe.filters)) or recipe.patch_voxels < 2 * multiple:
-        raise InputError(f"--patch-voxels must be {2 * multiple}, {3 * multiple} or so on, for this many --filters")
+    smallest = 2 ** (len(recipe.filters) + 1)
+    if recipe.patch_voxels % PATCH_MULTIPLE or recipe.patch_voxels < smallest:
+        raise InputError(
+            f"--patch-voxels must be a multiple of {PATCH_MULTIPLE}, from {smallest} for this many --filters"
+        )
     return Model(
         folder=Path(),
         format_version=FORMAT_VERSION,
@@ -47,14 +53,15 @@ def untrained_model(recipe: Recipe) -> Model:
         files={},
         sequences=list(SEQUENCES) if tumor else ["any"],
         required=[],
+        thick_slice_sharpening=SHARPENING if tumor else 0,
         bias_degrees=[BIAS_DEGREES[name] for name in SEQUENCES] if tumor else None,
         spacing_mm=[recipe.spacing_mm] * 3,
         normalization="zscore_brain" if tumor else "head_scale",
         output="softmax" if tumor else "distance_mm",
         labels=["background", *LABELS] if tumor else ["brain"],
         crop="brain" if tumor else "image",
-        size_multiple=multiple,
-        margin_voxels=0 if tumor else 4,
+        size_multiple=2,
+        margin_voxels=2 if tumor else 4,
         architecture={"name": "Cascade" if recipe.cascade else "FoldedUNet", "filters": list(recipe.filters)},
     )
 
@@ -95,6 +102,7 @@ def train_model(
     members = 1 if recipe.cross_pseudo_weight is None else 2
     names = [[f"fold-{fold}_net-{member}.onnx" for member in range(members)] for fold in range(recipe.folds)]
     files: dict[str, bytes] = {}
+    ranges: dict[str, dict[str, list[float]]] = {}
     steps = []
     for fold, subset in enumerate(subsets):
         torch.manual_seed(recipe.seed * 1000 + fold)
@@ -104,10 +112,12 @@ def train_model(
                 load_weights(network, start.folder / list(start.files)[index % len(start.files)])
         batches = Batches(subset, model, recipe, fold)
         steps.append(fit(networks, batches, machine, work / f"fold-{fold}.pt", key, tuned=start is not None))
-        example = (len(model.sequences), *[2 * model.size_multiple] * 3)
+        example = (len(model.sequences), *[2 ** (len(recipe.filters) + 1)] * 3)
         files |= {
             name: export_onnx(network, example, half=recipe.half_size) for name, network in zip(names[fold], networks)
         }
+        if recipe.int8:
+            ranges |= {name: measure_ranges(files[name], batches.examples(), machine.nprocs) for name in names[fold]}
 
     provenance = {
         "trained_by": f"gliometry {__version__}",
@@ -120,7 +130,8 @@ def train_model(
         "unlabelled_exams": sum(not case.labelled for case in cases),
     }
     fields = {name: value for name, value in asdict(model).items() if name != "folder"}
-    model = write_model(folder, files, fields | {"name": folder.resolve().name, "provenance": provenance})
+    fields |= {"name": folder.resolve().name, "int8_ranges": ranges, "provenance": provenance}
+    model = write_model(folder, files, fields)
     runtime, scores = Runtime("cpu", machine.nprocs), []
     for fold, patients in enumerate(held_out):
         own = replace(model, files={name: model.files[name] for name in names[fold]})
@@ -155,7 +166,8 @@ def _fitted_to(model: Model, cases: Sequence[TrainingCase], recipe: Recipe, star
         # Fine-tuning on masks that leave a tissue out teaches the network that it is background.
         if lost := set(start.drawn) - shown - {"cavity"}:
             logger.warning("no mask has %s, which the model will learn not to find", " or ".join(sorted(lost)))
-        return _reading(replace(model, labels=start.labels, speck_ml=start.speck_ml), start.sequences)
+        model = replace(model, labels=start.labels, speck_ml=start.speck_ml, thick_slice_logit=start.thick_slice_logit)
+        return _reading(model, start.sequences)
     if "enhancing" not in shown:
         raise InputError("no mask has enhancing tumor (label 3), which a tumor model must learn")
     if recipe.surgery_share and not all(case.operated for case in labelled):
@@ -172,4 +184,5 @@ def _reading(model: Model, sequences: list[str]) -> Model:
         sequences=sequences,
         required=[] if contrast_optional else ["t1c"],
         bias_degrees=[BIAS_DEGREES[name] for name in sequences],
+        necrosis_enclosure=ENCLOSURE if "flair" in model.labels else 0,
     )
