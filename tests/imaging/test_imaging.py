@@ -53,7 +53,7 @@ def test_the_sform_wins_and_a_disagreement_is_noted(tmp_path):
     nifti.set_qform(np.abs(AFFINE), 1, update_affine=False)
     scan = read_scan(saved(tmp_path, nifti))
     assert np.array_equal(scan.image.affine, AFFINE)
-    assert "disagree on left and right" in scan.notes[0]
+    assert "disagree on left and right" in scan.warnings[0]
     nifti.set_sform(None, 0)
     assert np.array_equal(read_image(saved(tmp_path, nifti)).affine, np.abs(AFFINE))
 
