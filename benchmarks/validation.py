@@ -175,7 +175,9 @@ def rhuh(data, work):
         table.assign(session_id=session, day=day, enhancing_ml=table[name])
         for session, day, name in (("preop", 0, "preop_enhancing_ml"), ("postop", 2, "residual_enhancing_ml"))
     ]
-    pd.concat(visits).rename(columns={"event": "os_event"}).to_csv(work / "visits.tsv", sep="\t", index=False)
+    pd.concat(visits)[["participant_id", "session_id", "day", "enhancing_ml"]].to_csv(
+        work / "visits.tsv", sep="\t", index=False
+    )
     run("respond", work / "visits.tsv", work / "calls.tsv")
     ours = read(work / "calls.tsv")["resected_percent"][len(table) :].to_numpy()
     print(
