@@ -11,8 +11,9 @@ from bidsapp.errors import InputError
 from bidsapp.ingest.courses import Sessions
 from bidsapp.ingest.layouts import known_exam
 from bidsapp.ingest.records import Origin
+from bidsapp.response.records import ClinicalStatus, Timepoint
 from bidsapp.tables.cells import Row, Table
-from bidsapp.tables.clinical_words import read_timepoint
+from bidsapp.tables.clinical_words import STATUSES, read_timepoint
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,14 @@ def match_rows(table: Table, sessions: Mapping[str, Sessions], about_visits: Seq
         for row in visit_rows:
             found = _sessions_of(row, sessions[participant], alone=len(visit_rows) == 1)
             if len(found) != 1:
-                strays.append(f"line {row.line} ({participant}: {_why_not(row, found, sessions[participant])})")
+                why_not = f"{participant}: {_why_not(row, found, sessions[participant])}"
+                if column := _column_that_changes_endpoints(row):
+                    raise row.error(
+                        column,
+                        f"which can change the endpoints, but its row matches no scan ({why_not}). If that visit had "
+                        "no scan, move the row from the sheet to the patient's sessions table after the import",
+                    )
+                strays.append(f"line {row.line} ({why_not})")
             elif (first := rows.visits.setdefault(found[0], row)) is not row:
                 raise InputError(
                     f"{table.path}: lines {first.line} and {row.line} are both about {participant} {found[0]}"
@@ -120,6 +128,18 @@ def _same_timepoint(row: Row, origin: Origin) -> bool:
 
 def _contradicts(label: str | None, day: float | None, origin: Origin) -> bool:
     return bool(label and origin.visit) or (day is not None and origin.day is not None)
+
+
+def _column_that_changes_endpoints(row: Row) -> str | None:
+    """A surgery or a progression counts even on a visit without a scan."""
+    timepoint = read_timepoint(row.text("timepoint") or "?")
+    stated = {
+        "timepoint": timepoint is not None and timepoint[0] in (Timepoint.PREOP, Timepoint.POSTOP),
+        "clinical_status": row.choice("clinical_status", STATUSES) == ClinicalStatus.WORSE,
+        "new_lesion": row.flag("new_lesion"),
+        "pathology": row.text("pathology"),
+    }
+    return next((column for column, value in stated.items() if value), None)
 
 
 def _why_not(row: Row, found: Sequence[str], sessions: Sessions) -> str:

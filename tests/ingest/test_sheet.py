@@ -139,3 +139,24 @@ def test_every_known_column_of_a_patient_reaches_the_data_set(tmp_path, sheet, r
     save_plan(sheet, [{"patient": "4471102", "surgery_date": "2021-03-03"} | cells])
     run_import("--clinical", sheet)
     assert table(tmp_path)[1] == {"participant_id": "sub-002"} | cells
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [("timepoint", "postop"), ("clinical_status", "worse"), ("new_lesion", "yes"), ("pathology", "tumor")],
+)
+def test_a_surgery_or_a_progression_without_a_scan_is_never_dropped(tmp_path, sheet, run_import, column, cell):
+    write_file(sheet, f"Patient,Date,{column}\n4471102,2021-06-14,\n4471102,2021-09-20,{cell}\n")
+    said = run_import("--clinical", sheet, code=65)
+    assert f"line 3: {column}" in said and "matches no scan" in said
+    assert not list((tmp_path / "bids").glob("sub-*"))
+
+
+def test_a_visit_without_a_scan_that_was_typed_in_outlasts_an_import(tmp_path, sheet, run_import):
+    run_import("--clinical", sheet)
+    typed = {"session_id": "ses-clinic", "day": "200", "clinical_status": "worse"}
+    path = tmp_path / "bids/sub-002/sub-002_sessions.tsv"
+    save_plan(path, [*(row | {"clinical_status": "n/a"} for row in read_tsv(path)), typed | {"steroid_mg": "n/a"}])
+    for options in ([], ["--clinical", sheet]):
+        run_import(*options)
+        assert typed in table(tmp_path, "002")
