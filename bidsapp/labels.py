@@ -7,7 +7,12 @@ SEQUENCE_TITLES = {"t1": "T1", "t1c": "post-contrast T1", "t2": "T2", "flair": "
 
 NECROSIS, FLAIR, ENHANCING, CAVITY = 1, 2, 3, 4
 LABELS = {"necrosis": NECROSIS, "flair": FLAIR, "enhancing": ENHANCING, "cavity": CAVITY}
-LABEL_TITLES = {NECROSIS: "necrosis", FLAIR: "FLAIR abnormality", ENHANCING: "enhancing", CAVITY: "cavity"}
+LABEL_TITLES = {
+    NECROSIS: "necrosis or non-enhancing core",
+    FLAIR: "FLAIR abnormality",
+    ENHANCING: "enhancing",
+    CAVITY: "cavity",
+}
 # From the Okabe-Ito palette, which stays distinct for color-blind readers.
 LABEL_COLORS = {NECROSIS: "#cc79a7", FLAIR: "#56b4e9", ENHANCING: "#e69f00", CAVITY: "#009e73"}
 

@@ -24,6 +24,8 @@ class Criteria:
 class CohortOptions:
     adjust: tuple[str, ...] | None = None  # None for age, sex and idh, if they are given
     landmark_days: float = 183
+    by: tuple[str, ...] = ()  # columns to split the analyses by
+    describe: tuple[str, ...] = ()  # more columns for Table 1
 
 
 @dataclass(frozen=True)
@@ -49,5 +51,4 @@ class Settings:
     hotspots: bool = False
     parameter_maps: tuple[Path, ...] = ()
     reference: Path | None = None
-    adjust: tuple[str, ...] | None = CohortOptions.adjust
-    landmark_days: float = CohortOptions.landmark_days
+    cohort: CohortOptions = field(default_factory=CohortOptions)

@@ -15,6 +15,7 @@ from bidsapp.cli.options import (
     add_mask_labels,
     add_nprocs,
     add_option,
+    cohort_options_from,
     criteria_from,
 )
 from bidsapp.settings import Settings
@@ -94,6 +95,7 @@ def _derivatives(text: str) -> Path:
 def settings_from(arguments: argparse.Namespace) -> Settings:
     values = vars(arguments) | {
         "criteria": criteria_from(arguments),
+        "cohort": cohort_options_from(arguments),
         "output_spaces": [TEMPLATE] if TEMPLATE in arguments.output_spaces else [],
     }
     plain: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}

@@ -14,6 +14,7 @@ DESCRIPTION = "Glioma MRI in BIDS -> masks, measurements, response, QC reports a
 COMMANDS = {
     "demo": "write a small simulated cohort, and run both levels on it",
     "import": "DICOM or loose image files, and a clinical sheet -> a BIDS data set",
+    "review": "check and correct the masks in a browser",
     "export": "write an exam's tumor mask as a DICOM segmentation",
     "respond": "response calls from measurements made elsewhere",
     "survival": "Kaplan-Meier, log-rank and Cox on any table",
@@ -47,7 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # A data set may well be called `demo` or `train`.
     is_command = bool(words) and words[0] in COMMANDS and words[2:3] not in (["participant"], ["group"])
-    arguments = make_parser(words[0] if is_command else None).parse_args(words[is_command:])
+    command = words.pop(0) if is_command else None
+    arguments = make_parser(command).parse_args(words)
     # Work is spread over exams and registrations; BLAS would add a thread for every core of the node to each.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     start_logging()

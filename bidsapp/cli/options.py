@@ -63,6 +63,8 @@ def add_mask_labels(parser: Group) -> None:
 
 
 def add_cohort_options(parser: Group) -> None:
+    add_list(parser, "--by", metavar="COLUMN", help="also give Table 1, response and survival by these, such as arm")
+    add_list(parser, "--describe", metavar="COLUMN", help="more columns for Table 1, such as mgmt or kps")
     covariates = "Cox covariates (default: age, sex and idh, if given)"
     add_option(parser, "--adjust", nargs="*", metavar="COLUMN", help=covariates)
     add_option(
@@ -73,6 +75,11 @@ def add_cohort_options(parser: Group) -> None:
         metavar="DAYS",
         help="survival by response counts from this day (default: 183)",
     )
+
+
+def cohort_options_from(arguments: argparse.Namespace) -> CohortOptions:
+    adjust = None if arguments.adjust is None else tuple(arguments.adjust)
+    return CohortOptions(adjust, arguments.landmark_days, tuple(arguments.by), tuple(arguments.describe))
 
 
 def criteria_from(arguments: argparse.Namespace) -> Criteria:

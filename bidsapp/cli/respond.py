@@ -3,8 +3,14 @@
 import argparse
 from pathlib import Path
 
-from bidsapp.cli.options import add_cohort_options, add_columns, add_criteria, add_option, criteria_from
-from bidsapp.settings import CohortOptions
+from bidsapp.cli.options import (
+    add_cohort_options,
+    add_columns,
+    add_criteria,
+    add_option,
+    cohort_options_from,
+    criteria_from,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from bidsapp.workflows.respond import run_respond
 
-    options = CohortOptions(None if arguments.adjust is None else tuple(arguments.adjust), arguments.landmark_days)
+    options = cohort_options_from(arguments)
     run_respond(
         arguments.visits, arguments.output, criteria_from(arguments), arguments.column, arguments.cohort, options
     )

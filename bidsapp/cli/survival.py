@@ -19,6 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="VALUE",
         help="for hazard ratios (default: the lowest number, or else the largest group)",
     )
+    units = ["days", "weeks", "months", "years"]
+    add_option(parser, "--time-unit", choices=units, help="of --time (default: the one in its name, as in os_days)")
+    add_option(parser, "--title", metavar="TEXT", help="of the figures (default: from the columns' names)")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -32,5 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.by,
         arguments.adjust,
         arguments.reference_group,
+        arguments.time_unit,
+        arguments.title,
     )
     return 0

@@ -38,6 +38,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_option(
         group,
+        "--teacher",
+        metavar="DIR",
+        help="learn, in the masks' place, what this tumor model (or `bundled`) finds with all sequences in thin slices",
+    )
+    add_option(
+        group,
         "--surgery-share",
         type=_share,
         default=Recipe.surgery_share,
@@ -112,12 +118,19 @@ def recipe_from(arguments: argparse.Namespace) -> Recipe:
     )
 
 
+def _model_folder(name: str | None, task: str) -> Path | None:
+    from bidsapp.inference.manifest import bundled_folder
+
+    if name == "bundled":
+        return bundled_folder() / task
+    return Path(name) if name else None
+
+
 def run(arguments: argparse.Namespace) -> int:
     require_extra("train", "torch", "monai")
     recipe = recipe_from(arguments)
     from bidsapp.dataset.exams import read_filters
     from bidsapp.dataset.names import find_subjects
-    from bidsapp.inference.manifest import bundled_folder
     from bidsapp.training.prepare import Source
     from bidsapp.workflows.train import run_training
 
@@ -130,11 +143,9 @@ def run(arguments: argparse.Namespace) -> int:
         mask_labels=arguments.mask_labels,
         column=arguments.column,
     )
-    start = Path(arguments.start) if arguments.start else None
-    if arguments.start == "bundled":
-        start = bundled_folder() / recipe.task
+    start, teacher = (_model_folder(name, recipe.task) for name in (arguments.start, arguments.teacher))
     machine = Machine(arguments.device, arguments.nprocs, arguments.checkpoint_seconds)
-    if scores := run_training(source, arguments.model_dir, recipe, machine, start):
+    if scores := run_training(source, arguments.model_dir, recipe, machine, start, teacher):
         print(scores)
     print(f"Use it with: --models {arguments.model_dir}")
     return 0

@@ -7,13 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from bidsapp.cohort.agreement import bland_altman, classification, icc, mean_interval, roc, spearman
+from bidsapp.cohort.patients import PatientRow
+from bidsapp.cohort.readers import changes_from_nadir, extent_of, progression_days, sums_of_products
 from bidsapp.cohort.rows import AgreementRow, ConfusionRow
 from bidsapp.cohort.scales import READER_RANO, SCALES, Scale
 from bidsapp.cohort.scores import BOUNDS, Score
 from bidsapp.labels import REGIONS
 from bidsapp.response.assess import Assessment
 from bidsapp.response.records import Rano, Scan
-from bidsapp.response.resection import MAXIMAL_ML
+from bidsapp.response.resection import MAXIMAL_ML, ResectionClass
 
 DOUBLE_BASELINE_DAYS = 7
 
@@ -50,12 +52,15 @@ class Comparisons:
             self.add(comparison, "bias and limits of agreement", len(values), bland_altman(*values.T))
 
 
-def compare(assessments: Sequence[Assessment], scores: Sequence[Score]) -> Comparisons:
+def compare(assessments: Sequence[Assessment], patients: Sequence[PatientRow], scores: Sequence[Score]) -> Comparisons:
     """`scores` are those against reference masks, if there are any."""
     result = Comparisons()
     for scale in SCALES:
         if scale.reader:
             _with_reader(result, assessments, scale, scale.reader)
+    _with_readers_measures(result, assessments)
+    _with_readers_resections(result, assessments)
+    _with_readers_progression(result, assessments, patients)
     repeats = [pair for assessment in assessments if (pair := _double_baseline(assessment))]
     result.add_measures("double baseline, enhancing_ml", [(a.enhancing_ml, b.enhancing_ml) for a, b in repeats])
     result.add_measures(
@@ -78,6 +83,37 @@ def _with_reader(result: Comparisons, assessments: Sequence[Assessment], scale: 
     if reader is READER_RANO:
         binary = [("PD" if a == "PD" else "not PD", "PD" if b == "PD" else "not PD") for a, b in pairs]
         result.add_calls(f"{scale.title} against the reader, PD or not", binary)
+
+
+def _with_readers_measures(result: Comparisons, assessments: Sequence[Assessment]) -> None:
+    sums = [pair for assessment in assessments for pair in sums_of_products(assessment).values()]
+    result.add_measures("spd_mm2 against the reader", sums)
+    changes = [pair for assessment in assessments if (pair := changes_from_nadir(assessment))]
+    result.add_measures("change from nadir in spd_mm2 against the reader", changes)
+
+
+def _with_readers_resections(result: Comparisons, assessments: Sequence[Assessment]) -> None:
+    classes, extents = [], []
+    for assessment in assessments:
+        for visit, row in zip(assessment.patient.visits, assessment.rows):
+            theirs, ours = visit.reader_resection_class, row.resection_class
+            # A class that stands for two cannot be told right or wrong.
+            if {theirs, ours} <= set(ResectionClass) - {ResectionClass.COMPLETE_OR_MORE}:
+                classes.append((str(theirs), str(ours)))
+            if extent_of(theirs) and row.resection_extent:
+                extents.append((str(extent_of(theirs)), str(row.resection_extent)))
+    result.add_calls("resection class against the reader", classes)
+    result.add_calls("extent of resection against the reader", extents)
+
+
+def _with_readers_progression(
+    result: Comparisons, assessments: Sequence[Assessment], patients: Sequence[PatientRow]
+) -> None:
+    if any(one.patient.reader_progression_day is not None for one in assessments):
+        days = [pair for pair in map(progression_days, assessments, patients) if pair]
+        found = [("none" if a is None else "progression", "none" if b is None else "progression") for a, b in days]
+        result.add_calls("progression at any time against the reader", found)
+        result.add_measures("progression_day against the reader", days)
 
 
 def _firm(call: Rano | int | None) -> str:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-import pandas as pd
-
+from bidsapp.cohort.facts import CohortFacts
 from bidsapp.cohort.patients import PatientRow
 from bidsapp.cohort.rows import ExcludedRow
 from bidsapp.response.assess import Assessment
@@ -24,14 +23,17 @@ def left_out_sessions(assessment: Assessment) -> Iterator[ExcludedRow]:
 
 
 def left_out_patients(
-    assessments: Sequence[Assessment], patients: Sequence[PatientRow], covariates: pd.DataFrame, landmark_days: float
+    assessments: Sequence[Assessment], patients: Sequence[PatientRow], facts: CohortFacts, landmark_days: float
 ) -> Iterator[ExcludedRow]:
+    covariates, ungrouped = facts.covariates, {name: set(one.index[one.isna()]) for name, one in facts.groups.items()}
     lacking = dict(zip(covariates.index, (covariates.columns[row] for row in covariates.isna().to_numpy(bool))))
     any_class = any(row.resection_extent for row in patients)
     for assessment, row in zip(assessments, patients):
         reasons = dict(_reasons(assessment, row, landmark_days))
         if len(missing := lacking.get(row.participant_id, [])):
             reasons["Cox models"] = f"{', '.join(missing)} missing"
+        for name in (name for name, patients in ungrouped.items() if row.participant_id in patients):
+            reasons[f"analyses by {name}"] = f"{name} missing"
         if any_class and row.resection_class is None:
             reasons["survival by resection class"] = row.resection_reason or ""
         yield from (ExcludedRow(row.participant_id, None, analysis, reason) for analysis, reason in reasons.items())

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
+
+import pandas as pd
 
 from bidsapp.cohort.agreement import proportion
 from bidsapp.cohort.patients import PatientRow
+from bidsapp.cohort.survival import EVERYONE, in_natural_order
 from bidsapp.response.records import BEST_FIRST, Rano
 
 
@@ -19,10 +22,21 @@ class RateRow:
     rate_percent: Annotated[float | None, "count over n."]
     ci_low_percent: Annotated[float | None, "The lower 95% limit. Clopper-Pearson."]
     ci_high_percent: Annotated[float | None, "The upper 95% limit. Clopper-Pearson."]
+    group: Annotated[str, "all, or one value of the column in by."] = EVERYONE
+    by: Annotated[str | None, "The column that the groups are values of."] = None
 
 
-def response_rates(patients: Sequence[PatientRow]) -> list[RateRow]:
-    """Best confirmed responses, among the patients who have an assessed follow-up."""
+def response_rates(patients: Sequence[PatientRow], groups: pd.DataFrame) -> list[RateRow]:
+    """Best confirmed responses, among the patients who have an assessed follow-up. `groups` is indexed by patient."""
+    rows = _rates(patients)
+    for by, values in groups.items():
+        for group in in_natural_order(set(values.dropna())):
+            own = [row for row in patients if values[row.participant_id] == group]
+            rows += [replace(row, group=group, by=by) for row in _rates(own)]
+    return rows
+
+
+def _rates(patients: Sequence[PatientRow]) -> list[RateRow]:
     outcomes = {"rano_2d": [row.diameters for row in patients], "rano_volume": [row.volume for row in patients]}
     rows = []
     for measure, found in outcomes.items():

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pandas as pd
-
 from bidsapp.cohort.comparisons import Comparisons, compare
 from bidsapp.cohort.endpoints import concordances, survival_analyses
 from bidsapp.cohort.exclusions import left_out_patients
+from bidsapp.cohort.facts import CohortFacts
 from bidsapp.cohort.patients import PatientRow, patient_row
 from bidsapp.cohort.rates import RateRow, response_rates
 from bidsapp.cohort.rows import ConcordanceRow, ExcludedRow
 from bidsapp.cohort.scores import Score
 from bidsapp.cohort.survival import Analysis
+from bidsapp.cohort.table1 import Table1Row, table1
 from bidsapp.response.assess import Assessment
 
 
@@ -20,16 +20,19 @@ from bidsapp.response.assess import Assessment
 class CohortResults:
     assessments: Sequence[Assessment]
     patients: list[PatientRow]
+    table1: list[Table1Row]
     rates: list[RateRow]
     analyses: list[Analysis]
     concordance: list[ConcordanceRow]
     comparisons: Comparisons
     excluded: list[ExcludedRow]
+    facts: CohortFacts
+    landmark_days: float
 
 
 def analyze_cohort(
     assessments: Sequence[Assessment],
-    covariates: pd.DataFrame,
+    facts: CohortFacts,
     landmark_days: float,
     excluded: Sequence[ExcludedRow] = (),
     scores: Sequence[Score] = (),
@@ -39,9 +42,12 @@ def analyze_cohort(
     return CohortResults(
         assessments,
         patients,
-        response_rates(patients),
-        survival_analyses(assessments, patients, covariates, landmark_days),
+        table1(assessments, patients, facts),
+        response_rates(patients, facts.groups),
+        survival_analyses(assessments, patients, facts, landmark_days),
         concordances(assessments, patients, landmark_days),
-        compare(assessments, scores),
-        [*excluded, *left_out_patients(assessments, patients, covariates, landmark_days)],
+        compare(assessments, patients, scores),
+        [*excluded, *left_out_patients(assessments, patients, facts, landmark_days)],
+        facts,
+        landmark_days,
     )

@@ -11,6 +11,7 @@ Low = Annotated[float | None, "The lower 95% limit."]
 High = Annotated[float | None, "The upper 95% limit."]
 Note = Annotated[str | None, "Why a number is missing."]
 AnalysisName = Annotated[str, "The end point, and what it is split by."]
+InMonths = Annotated[float | None, "The column of that name, in months of 30.4375 days."]
 ComparisonName = Annotated[str, "What is compared."]
 
 
@@ -24,6 +25,38 @@ class MedianRow:
     ci_high: High
     note: Note
     analysis: AnalysisName
+    q1: Annotated[float | None, "The time by which a quarter have had the event; n/a if not reached."]
+    q3: Annotated[float | None, "The time by which three quarters have had it."]
+    follow_up: Annotated[float | None, "The median follow-up, by the reverse Kaplan-Meier method."]
+    median_months: InMonths
+    ci_low_months: InMonths
+    ci_high_months: InMonths
+    q1_months: InMonths
+    q3_months: InMonths
+    follow_up_months: InMonths
+
+
+@dataclass(frozen=True, kw_only=True)
+class SurvivalRateRow:
+    endpoint: Annotated[str, "The end point, such as os or pfs."]
+    group: Annotated[str, "all, or one value of what by names."]
+    months: Annotated[int, "The time, in months of 30.4375 days."]
+    survival: Annotated[float | None, "The Kaplan-Meier estimate, from 0 to 1."] = None
+    ci_low: Low = None
+    ci_high: High = None
+    at_risk: Annotated[int, "Patients who were still followed, and had had no event."]
+    note: Note = None
+    by: Annotated[str | None, "What the groups are values of."]
+    analysis: AnalysisName
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProportionalityRow:
+    term: Annotated[str, "The variable, or all terms together."]
+    chi2: Annotated[float, "Grambsch and Therneau's score test, with time on the Kaplan-Meier scale."]
+    df: Annotated[int, "Its degrees of freedom."]
+    p: Annotated[float, "Its p value. A small one says that the hazard ratio changes with time."]
+    analysis: AnalysisName = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +124,7 @@ class ConfusionRow:
     comparison: ComparisonName
     reference: Annotated[str, "The reader's or the reference's call."]
     automatic: Annotated[str, "gliometry's call."]
-    count: Annotated[int, "Sessions."]
+    count: Annotated[int, "Sessions, or patients."]
 
 
 @dataclass(frozen=True)

@@ -1,153 +1,118 @@
-"""Kaplan-Meier, log-rank and Cox. A frame has `time`, `event` and `group`, a row for each patient."""
+"""One survival analysis: curves, their summaries, log-rank tests and a Cox model.
 
-import warnings
+A frame has `time`, `event` and `group`, a row for each patient.
+"""
+
+import re
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from lifelines import CoxPHFitter, CoxTimeVaryingFitter, KaplanMeierFitter
-from lifelines.exceptions import ConvergenceError, ConvergenceWarning
-from lifelines.statistics import multivariate_logrank_test
 
-from bidsapp.cohort.rows import CoxRow, LogrankRow, MedianRow, PairwiseRow
+from bidsapp.cohort.cox import MIN_EVENTS, CoxResult, cox
+from bidsapp.cohort.hazards import Steps, chi2_p, kaplan_meier, logrank, time_at
+from bidsapp.cohort.rows import LogrankRow, MedianRow, PairwiseRow, SurvivalRateRow
 
-MIN_EVENTS = 5  # for a test, and for each term of a model
+DAYS_IN_MONTH = 365.25 / 12
+MONTHS_IN = {"days": 1 / DAYS_IN_MONTH, "weeks": 7 / DAYS_IN_MONTH, "months": 1.0, "years": 12.0}
+RATE_MONTHS = (6, 12, 24)
+EVERYONE = "all"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """What is analyzed."""
+
+    name: str  # as the tables' `analysis` column has it
+    title: str
+    endpoint: str
+    by: str | None = None  # what the groups are of
+    start: str | None = None  # what the times count from
+    unit: str | None = "days"  # of the times, if it is known
+    reference: str | None = None  # the group that hazard ratios are against
+    term: str = "group"  # the groups' name in the Cox model
+
+    @property
+    def months(self) -> float | None:
+        """In one unit of time."""
+        return MONTHS_IN[self.unit] if self.unit else None
 
 
 @dataclass(frozen=True)
 class Curve:
     group: str
-    steps: pd.DataFrame  # survival, low and high, indexed by time
+    steps: Steps
     times: np.ndarray
     events: np.ndarray
 
 
 @dataclass(frozen=True)
 class Analysis:
-    name: str
-    time_title: str
+    question: Question
     curves: list[Curve] = field(default_factory=list)
     medians: list[MedianRow] = field(default_factory=list)
+    rates: list[SurvivalRateRow] = field(default_factory=list)
     logrank: list[LogrankRow] = field(default_factory=list)
     pairwise: list[PairwiseRow] = field(default_factory=list)
-    cox: list[CoxRow] = field(default_factory=list)
+    cox: CoxResult = field(default_factory=CoxResult)
+
+    @property
+    def nothing_to_show(self) -> str | None:
+        """Why it deserves no figure."""
+        if not self.curves:
+            return None if self.cox.proportionality else self.cox.terms[0].note
+        patients = sum(len(curve.times) for curve in self.curves)
+        if patients == 1:
+            return "only one patient"
+        if not any(curve.events.any() for curve in self.curves):
+            return f"no events among {patients} patients"
+        if self.question.by and len(self.curves) == 1:
+            return f"all {patients} patients are in one group, {self.curves[0].group}"
+        return None
 
 
-def analyze(
-    name: str,
-    time_title: str,
-    frame: pd.DataFrame,
-    covariates: pd.DataFrame,
-    reference: str | None = None,
-    by: str = "group",
-) -> Analysis:
+def analyze(question: Question, frame: pd.DataFrame, covariates: pd.DataFrame) -> Analysis:
     """`covariates` shares the frame's index; patients who lack one are left out of the Cox model alone."""
-    curves = [_curve(str(group), part) for group, part in frame.groupby("group")]
-    groups = [curve.group for curve in curves]
-    pairs = [PairwiseRow(a, b, _logrank(name, frame[frame["group"].isin((a, b))])) for a, b in combinations(groups, 2)]
-    several = len(groups) > 1
+    times, events, groups = frame["time"].to_numpy(float), frame["event"].to_numpy(bool), frame["group"].to_numpy(str)
+    curves = [
+        Curve(group, kaplan_meier(times[own], events[own]), times[own], events[own])
+        for group in in_natural_order(set(groups.tolist()))
+        for own in [groups == group]
+    ]
+    several = len(curves) > 1
     modelled = several or not covariates.columns.empty
     return Analysis(
-        name,
-        time_title,
+        question,
         curves,
-        [_medians(name, curve) for curve in curves],
-        [_logrank(name, frame)] if several else [],
-        pairs,
-        cox(name, frame, covariates, reference, by) if modelled else [],
+        [_medians(question, curve) for curve in curves],
+        [row for curve in curves for row in _rates(question, curve)],
+        [_logrank(question, curves)] if several else [],
+        [PairwiseRow(a.group, b.group, _logrank(question, [a, b])) for a, b in combinations(curves, 2)],
+        cox(question.name, frame, covariates, question.reference, question.term) if modelled else CoxResult(),
     )
 
 
-def cox(
-    analysis: str, frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None = None, by: str = "group"
-) -> list[CoxRow]:
-    """Hazard ratios with Efron's ties. With a `start` column, rows are intervals and `group` may vary over time."""
-    covariates = covariates.reindex(frame.index)
-    complete = covariates.notna().all(axis=1).to_numpy()
-    frame, covariates = frame[complete], covariates[complete]
-    notes = []
-    for name, values in [*covariates.items(), (by, frame["group"])]:
-        if not pd.api.types.is_numeric_dtype(values) and frame["event"].any():
-            events = frame["event"].groupby((frame["group"] if name == by else covariates[name]).to_numpy()).sum()
-            for level in events.index[events == 0]:
-                # Its hazard ratio tends to 0, and the others to what they are without its patients.
-                kept = ((frame["group"] if name == by else covariates[name]) != level).to_numpy()
-                frame, covariates = frame[kept], covariates[kept]
-                notes.append(CoxRow(term=name, level=level, note=f"{name} {level} has no events, and is left out"))
-    return [replace(row, analysis=analysis) for row in _cox_terms(frame, covariates, reference, by) + notes]
+def in_natural_order(names: set[str]) -> list[str]:
+    """With 2 before 10."""
+    return sorted(names, key=lambda name: re.sub(r"(?<![\d.])\d+", lambda digits: digits[0].zfill(12), name))
 
 
-def _cox_terms(frame: pd.DataFrame, covariates: pd.DataFrame, reference: str | None, by: str) -> list[CoxRow]:
-    events = int(frame["event"].sum())
-    counts = CoxRow(n=frame.index.nunique(), events=events)
-    terms, columns = [], []
-    for name, values in [*covariates.items(), (by, frame["group"])]:
-        if values.nunique() < 2:
-            continue
-        if pd.api.types.is_numeric_dtype(values):
-            terms.append(replace(counts, term=name))
-            columns.append(values.to_numpy(float))
-            continue
-        levels = sorted(values.unique(), key=str.casefold)
-        base = levels[0]
-        if name == by:
-            base = reference if reference in levels else values.mode()[0]
-        for level in levels:
-            if level != base:
-                terms.append(replace(counts, term=name, level=level, reference=base))
-                columns.append((values == level).to_numpy(float))
-    if not terms:
-        return [replace(counts, note="no Cox model: nothing varies among the patients who can be used")]
-    if events < MIN_EVENTS * len(terms):
-        note = f"no Cox model: too few events, {events} for {len(terms)} terms; each needs {MIN_EVENTS}"
-        return [replace(counts, note=note)]
-    # Standardized, since lifelines takes any column of small numbers for one that cannot converge.
-    spreads = np.std(columns, axis=1)
-    data = pd.DataFrame(
-        {f"x{index}": (column - column.mean()) / spreads[index] for index, column in enumerate(columns)}
-    )
-    if np.linalg.matrix_rank(data.to_numpy()) < len(terms):
-        return [replace(counts, note="no Cox model: one term is a combination of the others")]
-    try:
-        summary, concordance = _fit(
-            data.assign(**{name: frame[name].to_numpy(float) for name in frame if name != "group"})
-        )
-    except (ConvergenceError, ConvergenceWarning, np.linalg.LinAlgError):
-        return [replace(counts, note="no Cox model: the fit did not converge")]
-    scaled = summary[["coef", "coef lower 95%", "coef upper 95%"]].to_numpy() / spreads[:, None]
-    return [
-        replace(term, hr=hr, ci_low=low, ci_high=high, coef=coef, p=p, c_index=concordance)
-        for term, (hr, low, high), coef, p in zip(terms, np.exp(scaled), scaled[:, 0], summary["p"])
-    ]
-
-
-def _fit(data: pd.DataFrame) -> tuple[pd.DataFrame, float | None]:
-    with warnings.catch_warnings(action="ignore"):
-        warnings.filterwarnings("error", "Newton-Raphson|The log-likelihood", ConvergenceWarning)
-        if "start" in data:
-            data["event"] = data["event"].astype(bool)
-            summary, concordance = CoxTimeVaryingFitter().fit(data, "event", "start", "time").summary, None
-        else:
-            model = CoxPHFitter().fit(data, "time", "event", fit_options={"precision": 1e-9, "r_precision": 1e-12})
-            summary, concordance = model.summary, model.concordance_index_
-    # A coefficient that runs off to infinity stops wherever the fit gives up, with a huge error.
-    if not (summary["se(coef)"] < 10).all():
-        raise ConvergenceError("unbounded coefficient")
-    return summary, concordance
-
-
-def _curve(group: str, frame: pd.DataFrame) -> Curve:
-    fit = KaplanMeierFitter().fit(frame["time"], frame["event"])
-    steps = pd.concat([fit.survival_function_, fit.confidence_interval_], axis=1).set_axis(
-        ["survival", "low", "high"], axis=1
-    )
-    steps.loc[steps["survival"] == 0, ["low", "high"]] = np.nan  # as in R: the variance is undefined there
-    return Curve(group, steps, frame["time"].to_numpy(float), frame["event"].to_numpy(bool))
-
-
-def _medians(analysis: str, curve: Curve) -> MedianRow:
-    median, low, high = (_half_time(curve.steps[name]) for name in ("survival", "low", "high"))
+def _medians(question: Question, curve: Curve) -> MedianRow:
+    steps, reverse = curve.steps, kaplan_meier(curve.times, ~curve.events)
+    median, low, high = (time_at(steps.times, values, 0.5) for values in (steps.survival, steps.low, steps.high))
+    times = {
+        "median": median,
+        "ci_low": low,
+        "ci_high": high,
+        "q1": time_at(steps.times, steps.survival, 0.75),
+        "q3": time_at(steps.times, steps.survival, 0.25),
+        "follow_up": time_at(reverse.times, reverse.survival, 0.5),
+    }
+    months = {
+        f"{name}_months": time * question.months if time is not None and question.months else None
+        for name, time in times.items()
+    }
     unreached = [
         name for name, value in (("median", median), ("lower limit", low), ("upper limit", high)) if value is None
     ]
@@ -155,24 +120,46 @@ def _medians(analysis: str, curve: Curve) -> MedianRow:
         group=curve.group,
         n=len(curve.times),
         events=int(curve.events.sum()),
-        median=median,
-        ci_low=low,
-        ci_high=high,
         note=f"{', '.join(unreached)} not reached" if unreached else None,
-        analysis=analysis,
+        analysis=question.name,
+        **times,
+        **months,
     )
 
 
-def _half_time(curve: pd.Series) -> float | None:
-    """When the curve reaches one half. If it rests there, the middle of that stretch, as in R."""
-    reached, below = curve.index[curve < 0.5 + 1e-8], curve.index[curve < 0.5 - 1e-8]
-    return float(np.mean([*reached[:1], *below[:1]])) if len(reached) else None
+def _rates(question: Question, curve: Curve) -> list[SurvivalRateRow]:
+    """A curve says nothing of the time beyond its end, unless it has reached 0."""
+    if question.months is None:
+        return []
+    rows, steps = [], curve.steps
+    for months in RATE_MONTHS:
+        time = round(months / question.months, 6)
+        row = SurvivalRateRow(
+            endpoint=question.endpoint,
+            group=curve.group,
+            months=months,
+            at_risk=int((curve.times >= time).sum()),
+            by=question.by,
+            analysis=question.name,
+        )
+        last = np.searchsorted(steps.times, time, "right") - 1
+        if steps.survival[last] == 0:
+            row = replace(row, survival=0.0, note="nobody is left, so there are no limits")
+        elif row.at_risk:
+            survival, low, high = (float(values[last]) for values in (steps.survival, steps.low, steps.high))
+            row = replace(row, survival=survival, ci_low=low, ci_high=high)
+        else:
+            row = replace(row, note="nobody was followed this long")
+        rows.append(row)
+    return rows
 
 
-def _logrank(analysis: str, frame: pd.DataFrame) -> LogrankRow:
-    events = int(frame["event"].sum())
-    row = LogrankRow(n=len(frame), events=events, analysis=analysis)
-    if events < MIN_EVENTS:
-        return replace(row, note=f"no test: too few events, {events} of the {MIN_EVENTS} needed")
-    test = multivariate_logrank_test(frame["time"], frame["group"], frame["event"])
-    return replace(row, chi2=float(test.test_statistic), df=test.degrees_of_freedom, p=float(test.p_value))
+def _logrank(question: Question, curves: list[Curve]) -> LogrankRow:
+    times, events = np.concatenate([one.times for one in curves]), np.concatenate([one.events for one in curves])
+    row = LogrankRow(n=len(times), events=int(events.sum()), analysis=question.name)
+    if events.sum() < MIN_EVENTS:
+        return replace(row, note=f"no test: too few events, {row.events} of the {MIN_EVENTS} needed")
+    chi2, freedom = logrank(times, events, np.repeat(range(len(curves)), [len(one.times) for one in curves]))
+    if freedom < 1:
+        return replace(row, note="no test: only one group was still followed at the first event")
+    return replace(row, chi2=chi2, df=freedom, p=chi2_p(chi2, freedom))

@@ -28,7 +28,7 @@ from bidsapp.tables.read import find_table, read_table
 
 logger = logging.getLogger(__name__)
 
-DATE_COLUMNS = (*EVENT_DATES.values(), "death_date", "last_contact_date")
+DATE_COLUMNS = (*EVENT_DATES.values(), "death_date", "last_contact_date", "reader_progression_date")
 
 RowsById = dict[str, list[Row]]
 

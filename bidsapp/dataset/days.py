@@ -24,7 +24,8 @@ class Days:
     rt_end: float | None
     end_of_follow_up: float | None
     died: bool | None
-    note: str | None = None
+    note: str | None
+    reader_progression: float | None
 
 
 def agreed(rows: Sequence[Row], column: str, read: Callable[[Row, str], Value | None]) -> Value | None:
@@ -84,7 +85,25 @@ def place_days(
     surgery, rt_end, end = (stated[name] - zero if name in stated else None for name in EVENT_DATES)
     if end is not None and end < 0:
         raise InputError(f"{where}: the end of follow-up is {-end:g} days before day zero")
-    return Days({name: day - zero for name, day in sessions.items()}, surgery, rt_end, end, died, note)
+    progression = _reader_progression(where, facts, origin, zero)
+    return Days({name: day - zero for name, day in sessions.items()}, surgery, rt_end, end, died, note, progression)
+
+
+def _reader_progression(where: str, facts: Sequence[Row], origin: float | None, zero: float) -> float | None:
+    """It is placed on the scale that the rest has set, so that it can move nothing else."""
+    day, date = agreed(facts, "reader_progression_day", Row.number), agreed(facts, "reader_progression_date", Row.date)
+    if date and origin is not None:
+        if day is not None and abs(date.toordinal() - origin - day) > 1:
+            raise InputError(f"{where}: reader_progression_day and reader_progression_date differ; mend one of them")
+        day = date.toordinal() - origin
+    elif date and day is None:
+        raise InputError(
+            f"{where}: reader_progression_date cannot be placed among the scans; give them an acq_time, or give "
+            "reader_progression_day"
+        )
+    if day is not None and not 0 <= day - zero <= MAX_SPAN_DAYS:
+        raise InputError(f"{where}: the reader's progression is on day {day - zero:g}; check its day or date")
+    return None if day is None else day - zero
 
 
 def _add_end_of_follow_up(

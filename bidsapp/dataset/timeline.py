@@ -17,6 +17,7 @@ from bidsapp.tables.clinical_words import (
     PATHOLOGY,
     PROCEDURES,
     RANO_CALLS,
+    RESECTION_CLASSES,
     STATUSES,
     TIMEPOINTS,
     read_idh_mutant,
@@ -64,6 +65,7 @@ def build_patient(
         idh_mutant=agreed(facts, "idh", read_idh_mutant),
         procedure=agreed(facts, "procedure", lambda row, column: row.choice(column, PROCEDURES)),
         notes=tuple(filter(None, [days.note, order_note])),
+        reader_progression_day=days.reader_progression,
     )
 
 
@@ -91,6 +93,8 @@ def _visit(session_id: str, row: Row | None, day: float | None, timepoint: Timep
         pathology=row.choice("pathology", PATHOLOGY),
         reader_rano=row.choice("reader_rano", RANO_CALLS),
         reader_btrads=row.choice("reader_btrads", BTRADS_SCORES),
+        reader_spd_mm2=row.number("reader_spd_mm2", minimum=0),
+        reader_resection_class=row.choice("reader_resection_class", RESECTION_CLASSES),
         scan=scan,
     )
 

@@ -15,19 +15,23 @@ from bidsapp.cohort.rows import (
     LogrankRow,
     MedianRow,
     PairwiseRow,
+    ProportionalityRow,
+    SurvivalRateRow,
 )
 from bidsapp.cohort.survival import Analysis
+from bidsapp.cohort.table1 import Table1Row
 from bidsapp.derivatives.columns import write_records
 from bidsapp.files import write_file
 from bidsapp.response.rows import PeriodRow
 
-SURVIVAL_TABLES = ("kaplan_meier", "logrank", "logrank_pairwise", "cox")
-FIGURE_KINDS = ("km", "waterfall", "spider", "swimmer", "agreement")
+SURVIVAL_TABLES = ("kaplan_meier", "survival_rates", "logrank", "logrank_pairwise", "cox", "proportional_hazards")
+FIGURE_KINDS = ("km", "forest", "waterfall", "spider", "swimmer", "agreement")
 
 
 def write_cohort_tables(folder: Path, results: CohortResults) -> None:
     periods = [period for assessment in results.assessments for period in assessment.periods]
     write_records(folder / "survival.tsv", results.patients, PatientRow)
+    write_records(folder / "table1.tsv", results.table1, Table1Row)
     write_records(folder / "periods.tsv", periods, PeriodRow)
     write_records(folder / "response_rates.tsv", results.rates, RateRow)
     write_records(folder / "concordance.tsv", results.concordance, ConcordanceRow)
@@ -38,11 +42,13 @@ def write_cohort_tables(folder: Path, results: CohortResults) -> None:
 
 
 def write_survival_tables(folder: Path, analyses: Sequence[Analysis]) -> None:
-    medians, logrank, pairwise, cox = (folder / f"{name}.tsv" for name in SURVIVAL_TABLES)
+    medians, rates, logrank, pairwise, cox, hazards = (folder / f"{name}.tsv" for name in SURVIVAL_TABLES)
     write_records(medians, [row for analysis in analyses for row in analysis.medians], MedianRow)
+    write_records(rates, [row for analysis in analyses for row in analysis.rates], SurvivalRateRow)
     write_records(logrank, [row for analysis in analyses for row in analysis.logrank], LogrankRow)
     write_records(pairwise, [row for analysis in analyses for row in analysis.pairwise], PairwiseRow)
-    write_records(cox, [row for analysis in analyses for row in analysis.cox], CoxRow)
+    write_records(cox, [row for analysis in analyses for row in analysis.cox.terms], CoxRow)
+    write_records(hazards, [row for analysis in analyses for row in analysis.cox.proportionality], ProportionalityRow)
 
 
 def write_figures(folder: Path, figures: Mapping[str, str]) -> None:

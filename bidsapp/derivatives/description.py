@@ -25,6 +25,7 @@ IGNORED = (
     "*.dcm",
     "colors_*",
     "bids",
+    "trial",
 )
 
 

@@ -47,6 +47,10 @@ class ExamFiles:
     def preview(self) -> Path:
         return self.file("desc-preview_T1w.nii.gz")
 
+    @property
+    def flair_preview(self) -> Path:
+        return self.file("desc-preview_FLAIR.nii.gz")
+
 
 @dataclass(frozen=True)
 class SubjectFiles:

@@ -6,9 +6,9 @@ gliometry owns, with its own time, so that no copying, renaming or deleting of t
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 
@@ -101,17 +101,38 @@ def read_marks(root: Path) -> Marks:
     return Marks([*log, *_unmerged(root, log)])
 
 
-def merge_marks(root: Path, added: Sequence[Entry] = ()) -> Marks:
-    """Take the new marks in the folder's review files into the log, and then those that are `added`."""
+def merge_marks(root: Path) -> Marks:
+    """Take the new marks in the folder's review files into the log."""
     with exclusive(root, "review"):
-        log = _read_log(root)
-        if new := [*_unmerged(root, log), *added]:
-            write_table(marks_log(root), map(vars, [*log, *new]), COLUMNS)
-    return Marks([*log, *new])
+        return Marks(_merged_log(root))
+
+
+def change_mark(root: Path, subject: str, session_id: str, change: Callable[[Mark], Mark]) -> Mark:
+    """Log what `change` makes of the mark that stands. Nobody else can write one in between."""
+    with exclusive(root, "review"):
+        log = _merged_log(root)
+        standing = Marks(log).of(subject, session_id)
+        if (mark := change(standing)) == standing:
+            return standing
+        # Later than the marks that it replaces, even if another computer's clock was ahead.
+        earlier = [entry.time for entry in log if entry.key == (label_key(subject), label_key(session_id))]
+        just_after = [datetime.fromisoformat(time) + timedelta(milliseconds=1) for time in earlier]
+        time = time_text(max([datetime.now(UTC), *just_after]))
+        review = mark.review or Review.NOT_REVIEWED
+        log.append(Entry(subject, session_id, review, _note(mark.note), time, time, "gliometry review"))
+        write_table(marks_log(root), map(vars, log), COLUMNS)
+    return Marks(log).of(subject, session_id)
 
 
 def time_text(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _merged_log(root: Path) -> list[Entry]:
+    log = _read_log(root)
+    if new := _unmerged(root, log):
+        write_table(marks_log(root), map(vars, [*log, *new]), COLUMNS)
+    return [*log, *new]
 
 
 def _read_log(root: Path) -> list[Entry]:
@@ -155,7 +176,7 @@ def _review_files(root: Path) -> Iterator[tuple[Path, list[Row]]]:
 
 
 def _entry(row: Row, source: str) -> Entry:
-    note, stated = format_cell(row.cells.get("note")), None
+    stated = None
     if cell := row.text("time"):
         try:
             stated = time_text(datetime.fromisoformat(cell))
@@ -167,8 +188,13 @@ def _entry(row: Row, source: str) -> Entry:
         row.required("participant_id"),
         row.text("session_id") or NO_SESSION,
         row.choice("review", REVIEWS),
-        None if note == "n/a" else note,
+        _note(row.cells.get("note")),
         stated or "",
         stated,
         format_cell(source),
     )
+
+
+def _note(text: str | None) -> str | None:
+    """As the log will hold it."""
+    return None if (note := format_cell(text)) == "n/a" else note

@@ -63,3 +63,8 @@ def write_exam_sidecars(files: ExamFiles, record: ExamRecord) -> None:
         write_sidecar(files.mask(kind), description, sources, SpatialReference=reference, Origin=origin, **fields)
     description = "The brain at 1.5 mm and 8 bits, for reports and for aligning sessions."
     write_sidecar(files.preview, description, [reference], SkullStripped=True)
+    if files.flair_preview.exists():
+        flair = f"bids:raw:{record.sources['flair']}"
+        write_sidecar(files.flair_preview, "The FLAIR on the preview's grid, for reports.", [flair], SkullStripped=True)
+    else:
+        sidecar(files.flair_preview).unlink(missing_ok=True)

@@ -14,6 +14,12 @@ def displacement_mm(transform: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
     return np.linalg.norm(apply_affine(transform, points_mm) - points_mm, axis=1)
 
 
+def from_itk_text(text: str) -> np.ndarray:
+    """The reverse of `itk_text`."""
+    values = np.array(text.partition("\nParameters:")[2].splitlines()[0].split(), float)
+    return np.linalg.inv(RAS_TO_LPS @ from_matvec(values[:9].reshape(3, 3), values[9:]) @ RAS_TO_LPS)
+
+
 def itk_text(moving_to_fixed: np.ndarray) -> str:
     """The file with which `antsApplyTransforms` resamples the moving image onto the fixed one."""
     # ITK stores the way back, from fixed points to moving ones, and in LPS.

@@ -177,6 +177,7 @@ def _facts(patient: Patient, rows: Sequence[Row], sessions: Sessions) -> dict[st
         "rt_end_day": patient.rt_end_day,
         "os_days": patient.os_days,
         "os_event": None if patient.os_event is None else int(patient.os_event),
+        "reader_progression_day": patient.reader_progression_day,
         "recurrence_session": agreed(rows, "recurrence_session", partial(_session, sessions=sessions)),
     }
 

@@ -1,4 +1,4 @@
-"""The pictures of one exam, and the same slice across a patient's exams."""
+"""The pictures of one exam."""
 
 from collections.abc import Mapping
 
@@ -49,25 +49,6 @@ def exam_panels(
                 make_panel(size, "axial", grid, pixels, overlay, list(lesion.ends_mm)) | {"rank": rank}
             )
     return panels
-
-
-def visit_panels(previews: Mapping[str, Image], tumors: Mapping[str, Image]) -> list[Panel]:
-    """One axial slice through every visit, all in a common space, at the level of the largest enhancing tumor."""
-    first = next(iter(previews.values()))
-    view = view_grid(first.with_data(first.data > 0))
-    largest = max(tumors.values(), key=lambda t: np.count_nonzero(t.data == ENHANCING) * t.grid.voxel_ml, default=None)
-    focus = None if largest is None else tumor_focus_mm(largest)
-    grid = plane_grid(view, "axial", view.center_mm if focus is None else focus)
-    return [
-        make_panel(
-            name,
-            "axial",
-            grid,
-            gray(preview, grid, preview),
-            painted(tumors[name], grid, LABEL_COLORS) if name in tumors else None,
-        )
-        for name, preview in previews.items()
-    ]
 
 
 def tumor_focus_mm(tumor: Image) -> np.ndarray | None:

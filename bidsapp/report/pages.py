@@ -3,16 +3,23 @@
 import math
 from collections.abc import Mapping
 from functools import cache
+from importlib import resources
 from operator import attrgetter
 from typing import Any
 
 import jinja2
 
 from bidsapp import __version__
+from bidsapp.labels import LABEL_COLORS, LABEL_TITLES, SEQUENCE_TITLES
+from bidsapp.report.visits import hindsight
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(version=__version__, **values)
+    return _environment().get_template(template).render(**values)
+
+
+def niivue_zipped() -> bytes:
+    return resources.files("bidsapp.report").joinpath("vendor", "niivue-0.69.0.js.gz").read_bytes()
 
 
 def shown(value: Any, digits: int = 3) -> str:
@@ -31,11 +38,24 @@ def cell(row: Any, name: str) -> Any:
     return row[name] if isinstance(row, Mapping) else attrgetter(name)(row)
 
 
+def css_text(text: str) -> str:
+    """For between the quotes of a CSS string."""
+    return "".join(letter if letter.isalnum() else f"\\{ord(letter):06x}" for letter in text)
+
+
 @cache
 def _environment() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("bidsapp.report")
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader("bidsapp.report", name) for name in ("templates", "vendor")])
     environment = jinja2.Environment(
         loader=loader, undefined=jinja2.StrictUndefined, autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(shown=shown, cell=cell)
+    environment.filters.update(shown=shown, cell=cell, css_text=css_text)
+    environment.globals.update(
+        version=__version__,
+        label_titles=LABEL_TITLES,
+        label_colors=LABEL_COLORS,
+        sequence_titles=SEQUENCE_TITLES,
+        hindsight=hindsight,
+        source=lambda name: loader.get_source(environment, name)[0],
+    )
     return environment

@@ -76,13 +76,13 @@ def make_panel(
         "sides": PLANES[plane][1],
         "height": grid.shape[0],
         "width": grid.shape[1],
-        "image": _data_uri(pixels, "jpeg", quality=82),
-        "overlay": None if overlay is None else _data_uri(overlay, "png", compress_level=3),
+        "image": data_uri(pixels, "jpeg", quality=82),
+        "overlay": None if overlay is None else data_uri(overlay, "png", compress_level=3),
         "lines": [(apply_affine(to_pixels, line)[:, 1::-1] + 0.5).round(1).ravel().tolist() for line in lines_mm],
     }
 
 
-def _data_uri(pixels: np.ndarray, kind: str, **options: int) -> str:
+def data_uri(pixels: np.ndarray, kind: str, **options: int) -> str:
     stream = io.BytesIO()
     PIL.Image.fromarray(np.ascontiguousarray(pixels)).save(stream, kind, **options)
     return f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"

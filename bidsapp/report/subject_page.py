@@ -2,31 +2,31 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from importlib import resources
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import PIL.ImageColor
 
 from bidsapp.derivatives.layout import SubjectFiles
-from bidsapp.derivatives.marks import Mark, Marks
-from bidsapp.derivatives.measures import NOT_VALIDATED, Measurements, shown_rows
+from bidsapp.derivatives.marks import Marks
+from bidsapp.derivatives.measures import Measurements
 from bidsapp.derivatives.records import ExamRecord
 from bidsapp.files import read_json
-from bidsapp.imaging.image import Image
-from bidsapp.imaging.nifti import encode_image
+from bidsapp.imaging.image import Image, cropped
+from bidsapp.imaging.nifti import read_image
 from bidsapp.imaging.resample import resample_labels
-from bidsapp.labels import LABEL_COLORS, LABEL_TITLES, SEQUENCE_TITLES, Phase
-from bidsapp.measure.rows import BurdenRow, LesionRow, QualityRow
-from bidsapp.report.exam_panels import visit_panels
-from bidsapp.report.pages import render
+from bidsapp.report.conclusion import conclude
+from bidsapp.report.exam_panels import tumor_focus_mm
+from bidsapp.report.layers import Plain, described, diameters, embedded_image, embedded_mask
+from bidsapp.report.methods import describe_methods
+from bidsapp.report.pages import niivue_zipped, render
 from bidsapp.report.panels import Panel
 from bidsapp.report.timeline import timeline_charts
+from bidsapp.report.visit_strips import Pictured, visit_strips
+from bidsapp.report.visits import ShownVisit, shown_visits
 from bidsapp.response.assess import Assessment
-from bidsapp.response.rows import ResponseRow
 
-VIEWER = "niivue-0.69.0.umd.js.gz"
+KEY_PICTURES = 2
 
 
 @dataclass(frozen=True)
@@ -42,68 +42,76 @@ class SubjectResults:
     sections: Mapping[str, Sequence[Mapping[str, Any]]]  # of the radiomics studies
 
 
-@dataclass(frozen=True)
-class Session:
-    """A visit without images has only its response row."""
-
-    response: ResponseRow
-    mark: Mark
-    burden: BurdenRow | None = None
-    quality: QualityRow | None = None
-    record: ExamRecord | None = None
-    panels: Mapping[str, list[Panel]] = field(default_factory=dict)
-    lesions: Sequence[LesionRow] = ()
-    volumes: Sequence[str] = ()  # for the viewer, in base 64
-    caveat: str | None = None
-
-
 def subject_page(files: SubjectFiles, results: SubjectResults, marks: Marks) -> str:
-    assessment, responses = results.assessment, shown_rows(results.assessment, results.measured)
-    previews, tumors = (
-        {name: image.moved(results.to_first[name]) for name, image in images.items()}
-        for images in (results.previews, results.tumors)
-    )
-    finished = [record for record in results.records.values() if not record.error]
-    script = resources.files("bidsapp.report").joinpath("vendor", VIEWER).read_bytes()
+    assessment = results.assessment
+    visits = shown_visits(assessment, results.measured, marks)
+    conclusion = conclude(assessment, visits)
+    pictured = {name: _pictured(files, name, results) for name in results.previews}
+    panels = {name: read_json(files.exam(name).panels) for name in pictured}
+    key = next((visit for visit in visits if visit.session_id == conclusion.key_session), None)
     return render(
         "subject.html",
         subject=files.subject,
         patient=assessment.patient,
         criteria=assessment.course.criteria,
-        sessions=[_session(files, row, results, marks) for row in responses],
+        visits=visits,
+        conclusion=conclusion,
+        key_pictures=_key_pictures(key, panels[key.session_id]) if key else [],
+        records=results.records,
+        panels=panels,
         sections=results.sections,
-        charts=timeline_charts(assessment.patient, responses, results.measured.burden),
-        visits=visit_panels(previews, tumors) if len(previews) > 1 else [],
-        legend=[(LABEL_TITLES[value], color) for value, color in LABEL_COLORS.items()],
-        label_rgb=[PIL.ImageColor.getrgb(color) for color in LABEL_COLORS.values()],
-        sequence_titles=SEQUENCE_TITLES,
-        model_names=sorted({model["Name"] for record in finished for model in record.models.values()}),
-        viewer_script=_text(script) if previews else None,
+        charts=timeline_charts(assessment, visits),
+        strips=visit_strips(visits, pictured),
+        methods=describe_methods([assessment], results.measured, marks),
+        viewed=_viewed(visits, pictured),
+        niivue=base64.b64encode(niivue_zipped()).decode(),
     )
 
 
-def _session(files: SubjectFiles, response: ResponseRow, results: SubjectResults, marks: Marks) -> Session:
-    name, measured = response.session_id, results.measured
-    session = Session(response, marks.of(files.subject, name))
-    if (record := results.records.get(name)) is None:
-        return session
-    burden = next(row for row in measured.burden if row.session_id == name)
-    quality = next(row for row in measured.quality if row.session_id == name)
-    session = replace(session, burden=burden, quality=quality, record=record)
-    if record.error:
-        return session
-    volumes = [files.exam(name).preview.read_bytes()]
-    if tumor := results.tumors.get(name):
-        volumes.append(encode_image(resample_labels(tumor, results.previews[name].grid)))
-    unvalidated = burden.postop_validated is False and record.phase != Phase.BEFORE
-    return replace(
-        session,
-        panels=read_json(files.exam(name).panels),
-        lesions=[lesion for lesion in measured.lesions if lesion.session_id == name],
-        volumes=[_text(volume) for volume in volumes],
-        caveat=NOT_VALIDATED if unvalidated else None,
-    )
+def _pictured(files: SubjectFiles, name: str, results: SubjectResults) -> Pictured:
+    previews = {results.records[name].reference: results.previews[name]}
+    if (path := files.exam(name).flair_preview).exists():
+        previews["flair"] = read_image(path)
+    return Pictured(previews, results.tumors.get(name), results.to_first[name])
 
 
-def _text(content: bytes) -> str:
-    return base64.b64encode(content).decode()
+def _key_pictures(visit: ShownVisit, panels: Mapping[str, list[Panel]]) -> list[Panel]:
+    """The visit's new lesions and then its largest; without any, its tumor."""
+    found = [(visit.lesions[panel["rank"]], panel) for panel in panels["diameters"][: len(visit.lesions)]]
+    found.sort(key=lambda pair: pair[0].role != "new since baseline")
+    chosen = [
+        panel | {"detail": f"lesion {lesion.row.lesion_id}: {panel['title']}, {lesion.role}"} for lesion, panel in found
+    ]
+    chosen = chosen or [panel | {"detail": panel["title"]} for panel in panels["tumor"][:1]]
+    return [panel | {"title": visit.caption} for panel in chosen[:KEY_PICTURES]]
+
+
+def _viewed(visits: Sequence[ShownVisit], pictured: Mapping[str, Pictured]) -> Plain | None:
+    """What the viewer shows. Its space is the first visit's."""
+    if not pictured:
+        return None
+    found = []
+    for visit in (visit for visit in visits if visit.session_id in pictured):
+        own = pictured[visit.session_id]
+        preview = own.previews[own.reference]
+        masks = {"brain": preview.with_data(preview.data > 0)}
+        if own.tumor:
+            masks["tumor"] = cropped(resample_labels(own.tumor, preview.grid))
+        focus_mm = tumor_focus_mm(own.tumor) if own.tumor else None
+        found.append(
+            {
+                "session": visit.session_id,
+                "caption": visit.caption,
+                "fromView": np.linalg.inv(own.to_first).tolist(),
+                "toView": own.to_first.tolist(),
+                "images": [{"name": name} | embedded_image(image) for name, image in own.previews.items()],
+                "masks": {kind: embedded_mask(mask) for kind, mask in masks.items()},
+                "lesions": diameters(visit.lesions),
+                "focus": (preview.grid.center_mm if focus_mm is None else focus_mm).tolist(),
+            }
+        )
+    first = next(iter(pictured.values()))
+    grid = first.previews[first.reference].moved(first.to_first).grid
+    # The others may reach a little further, as a brain does once a mass is gone.
+    wider = grid.crop(tuple(slice(-4, side + 4) for side in grid.shape))
+    return {"space": described(wider), "visits": found}

@@ -1,7 +1,7 @@
 """All of a patient's calls, a row for each visit. Both levels, `respond` and the Python interface share it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from bidsapp.response.btrads import btrads
@@ -11,7 +11,7 @@ from bidsapp.response.flags import NO_CONTRAST, baseline_flags, call_flags, same
 from bidsapp.response.growth import growth_rate
 from bidsapp.response.rano import Call, rano_calls
 from bidsapp.response.readings import UNALIGNED, Reading, read_period
-from bidsapp.response.records import Pathology, Patient, Visit
+from bidsapp.response.records import Lesion, Pathology, Patient, Visit
 from bidsapp.response.resection import resection
 from bidsapp.response.rows import PeriodRow, ResponseRow
 from bidsapp.response.surgeries import ON_SURGERY_DAY, Interval
@@ -159,10 +159,15 @@ def _add_sum(row: ResponseRow, flags: list[str], visit: Visit, burden: Burden | 
     row.assessed_spd_mm2 = round(sum_mm2, 2)
     row.target_spd_mm2 = burden.target_mm2 if burden else sum_mm2
     if burden:
-        row.target_lesions = " ".join(str(lesion.lesion_id) for lesion in burden.targets) or "none"
+        row.target_lesions, row.added_lesions = _ids(burden.targets), _ids(burden.added)
+        row.new_lesions = _ids(burden.new.values())
         flags += burden.flags
         if burden.new and visit.new_lesion is False:
             flags.append("new_lesion says no, but the mask has one")
+
+
+def _ids(lesions: Iterable[Lesion]) -> str:
+    return " ".join(str(lesion.lesion_id) for lesion in lesions) or "none"
 
 
 def _changes(call: Call) -> tuple[str | None, float | None, float | None]:

@@ -1,7 +1,7 @@
 """A patient's best response, progression and survival, from their assessment."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Annotated
 
@@ -67,6 +67,12 @@ def by_volume(row: ResponseRow) -> Assessed | None:
     if row.rano_volume is None or row.rano_volume_final is None:
         return None
     return Assessed(row, row.rano_volume, row.rano_volume_final, row.enhancing_from_baseline_percent)
+
+
+def by_nonenhancing(row: ResponseRow) -> Assessed | None:
+    """The calls by volume, with the change in non-enhancing volume."""
+    found = by_volume(row)
+    return found and replace(found, change_percent=row.nonenhancing_from_baseline_percent)
 
 
 CallOnScale = Callable[[ResponseRow], Assessed | None]

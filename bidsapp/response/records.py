@@ -95,6 +95,8 @@ class Visit:
     comparison_session: str | None = None
     reader_rano: Rano | None = None
     reader_btrads: int | None = None
+    reader_spd_mm2: float | None = None
+    reader_resection_class: str | None = None  # one of RANO resect, or only its number
     scan: Scan = field(default_factory=Scan)
 
     @property
@@ -116,6 +118,7 @@ class Patient:
     idh_mutant: bool | None = None
     procedure: Procedure | None = None  # at the first surgery
     notes: tuple[str, ...] = ()
+    reader_progression_day: float | None = None
 
     def can_be_assessed(self, visit: Visit) -> bool:
         """Without contrast, only a tumor that may be IDH mutant can be."""

@@ -71,6 +71,8 @@ class ResponseRow:
     baseline_reason: BaselineReason = None
     growth_mm_per_year: GrowthMm = None
     growth_percent_per_6_months: GrowthPercent = None
+    new_lesions: Annotated[str | None, "The lesion_id of each measurable lesion that the baseline lacks."] = None
+    added_lesions: Annotated[str | None, "The lesion_id of each one that assessed_spd_mm2 adds to the targets."] = None
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,11 @@ from bidsapp.tables.words import MISSING, words_of
 IDS = ("participant_id", "session_id")
 SESSION_COLUMNS = (
     *("day", "acq_time", "timepoint", "steroid_mg", "clinical_status", "antiangiogenic", "new_lesion", "pathology"),
-    *("comparison_session", "reader_rano", "reader_btrads"),
+    *("comparison_session", "reader_rano", "reader_btrads", "reader_spd_mm2", "reader_resection_class"),
 )
 COURSE_COLUMNS = (
     *("surgery_day", "surgery_date", "rt_end_day", "rt_end_date", "os_days", "os_date", "os_event", "death_date"),
-    *("last_contact_date", "idh", "procedure"),
+    *("last_contact_date", "idh", "procedure", "reader_progression_day", "reader_progression_date"),
 )
 PATIENT_COLUMNS = (*COURSE_COLUMNS, "age", "sex", "recurrence_session")
 MEASUREMENT_COLUMNS = ("enhancing_ml", "nonenhancing_ml", "flair_ml", "spd_mm2")

@@ -38,6 +38,20 @@ RANO_CALLS = Vocabulary(
     }
 )
 BTRADS_SCORES = Vocabulary({0: "0", 1: "1,1a,1b", 2: "2", 3: "3,3a,3b,3c", 4: "4"}, filler="bt rads btrads")
+RESECTION_CLASSES = Vocabulary(
+    {
+        "1": "1,supramaximal",
+        "1 or 2A": "1 or 2A,1/2A",
+        "2": "2,maximal",
+        "2A": "2A,complete",
+        "2B": "2B,near total",
+        "3": "3,submaximal",
+        "3A": "3A,subtotal",
+        "3B": "3B,partial",
+        "4": "4,biopsy",
+    },
+    filler="rano resect resection class ce",
+)
 EVENTS = Vocabulary(
     {
         True: "1,yes,y,true,dead,died,death,deceased,dead of disease,1 deceased,event",

@@ -1,4 +1,4 @@
-"""Table columns as variables of a survival model."""
+"""Table columns as variables of a survival model, as groups, and for Table 1."""
 
 import unicodedata
 from collections import Counter
@@ -6,8 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 
-from bidsapp.errors import InputError
-from bidsapp.tables.cells import NUMBER, Row
+from bidsapp.cohort.facts import CohortFacts
+from bidsapp.cohort.survival import EVERYONE
+from bidsapp.errors import InputError, shareable
+from bidsapp.settings import CohortOptions
+from bidsapp.tables.cells import NUMBER, Row, Table
 from bidsapp.tables.clinical_columns import common_name
 from bidsapp.tables.clinical_words import SEXES, read_age, read_idh_mutant
 from bidsapp.tables.read import column_name
@@ -68,30 +71,51 @@ def _plain(cell: str) -> str:
     return "".join(unicodedata.normalize("NFKC", cell).casefold().rstrip(".").split())
 
 
-def cohort_covariates(
-    facts: Mapping[str, Sequence[Row]], named: Sequence[str] | None
-) -> tuple[pd.DataFrame, list[str]]:
-    """The Cox models' covariates, indexed by patient, and notes on them. A patient's rows are in order of time."""
-    table = next((row.table for rows in facts.values() for row in rows), None)
-    columns = table.columns if table else []
-    # A column may be asked for by the header that it was given, or by gliometry's name for it.
-    by_header = {column_name(header): name for name, header in table.headers.items()} if table else {}
-    asked = [by_header.get(column_name(name), column_name(name)) for name in named or ()]
-    if absent := [name for name in asked if name not in columns]:
-        raise InputError(f"--adjust: {table.path if table else 'participants.tsv'} has no column {', '.join(absent)}")
+def cohort_facts(rows: Mapping[str, Sequence[Row]], options: CohortOptions) -> CohortFacts:
+    """From each patient's rows, which are in order of time."""
+    table = next((row.table for own in rows.values() for row in own), None)
+    adjust, by, describe = (
+        _asked(table, option, names or ())
+        for option, names in (("--adjust", options.adjust), ("--by", options.by), ("--describe", options.describe))
+    )
+    usual = [name for name in DEFAULT_COVARIATES if table and name in table.columns]
 
-    covariates, notes = pd.DataFrame(index=list(facts)), []
-    for name in [name for name in DEFAULT_COVARIATES if name in columns] if named is None else asked:
-        rows = {patient: row for patient, own in facts.items() if (row := _own_row(own, name))}
-        values = read_covariates(rows, [name])[name].reindex(list(facts))
+    def given(name: str) -> dict[str, Row]:
+        return {patient: row for patient, own in rows.items() if (row := _own_row(own, name))}
+
+    def frame(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
+        return pd.DataFrame(columns, index=list(rows))
+
+    values, notes = {}, []
+    for name in dict.fromkeys([*usual, *adjust, *describe]):
+        try:
+            values[name] = read_covariates(given(name), [name])[name].reindex(list(rows))
+        except InputError as error:
+            if options.adjust is None or name in (*adjust, *describe):
+                raise
+            notes.append(f"{name} is not in Table 1: {shareable(str(error))}")
+    for name in usual if options.adjust is None else ():
         # Nobody asked for these, so one that is mostly missing must not cost the analysis its patients.
-        if named is None and values.notna().mean() < 0.8:
+        if values[name].notna().mean() >= 0.8:
+            adjust.append(name)
+        else:
             notes.append(
                 f"{name} is not in the Cox models, since over a fifth of the patients lack it; --adjust puts it in"
             )
-        else:
-            covariates[name] = values
-    return covariates, notes
+    groups = {name: read_categories(given(name), name) for name in by}
+    for name in (name for name, found in groups.items() if EVERYONE in set(found)):
+        raise InputError(f"--by {name}: one of its values is {EVERYONE}, which the tables use for all the patients")
+    covariates = frame({name: values[name] for name in adjust})
+    return CohortFacts(covariates, frame(groups), frame(values | groups), tuple(notes))
+
+
+def _asked(table: Table | None, option: str, names: Sequence[str]) -> list[str]:
+    """A column may be asked for by the header that it was given, or by gliometry's name for it."""
+    by_header = {column_name(header): name for name, header in table.headers.items()} if table else {}
+    asked = list(dict.fromkeys(by_header.get(column_name(name), column_name(name)) for name in names))
+    if absent := [name for name in asked if not table or name not in table.columns]:
+        raise InputError(f"{option}: {table.path if table else 'participants.tsv'} has no column {', '.join(absent)}")
+    return asked
 
 
 def _own_row(rows: Sequence[Row], column: str) -> Row | None:
@@ -100,5 +124,7 @@ def _own_row(rows: Sequence[Row], column: str) -> Row | None:
     if column != "age" and len({row.cells[column] for row in given}) > 1:
         values = read_covariates({str(row.line): row for row in given}, [column])[column].dropna()
         if values.nunique() > 1:
-            raise given[-1].error(column, "but it differs between this patient's rows, so it cannot be a covariate")
+            raise given[-1].error(
+                column, "but it differs between this patient's rows, so it is no fact about the patient"
+            )
     return given[0] if given else None

@@ -49,7 +49,9 @@ def pseudo_target(output: Tensor, model: Model) -> Tensor:
 
 def dice_loss(predicted: Tensor, truth: Tensor) -> Tensor:
     """One minus soft Dice, on (batch, regions, voxels). It pools the batch, since a patch often lacks a region."""
-    overlap, size = (predicted * truth).sum((0, 2)), (predicted + truth).sum((0, 2))
+    size = (predicted + truth).sum((0, 2))
+    # For a truth of 0 or 1 this equals the product of the two. The product would reward overshooting a soft truth.
+    overlap = (size - (predicted - truth).abs().sum((0, 2))) / 2
     return 1 - ((2 * overlap + 1) / (size + 1)).mean()
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 FILTERS = {"tumor": (48, 80, 128, 160, 192), "brain": (32, 64, 96, 96, 96)}
 SPACING_MM = {"tumor": 1.0, "brain": 2.0}
-# A cubic would take a tenth off the contrast of a large FLAIR abnormality; on T1 a tumor hardly pulls the fit.
-BIAS_DEGREES = {"t1": 3, "t1c": 3, "t2": 2, "flair": 2}
+# A curved field would take some of the contrast of a large FLAIR abnormality; on T1 a tumor hardly pulls the fit.
+BIAS_DEGREES = {"t1": 3, "t1c": 3, "t2": 1, "flair": 1}
 STEPS = 30_000
 RATE_FROM_SCRATCH, RATE_FINE_TUNING = 1.5e-3, 1e-4
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -11,11 +12,12 @@ from bidsapp.inference.manifest import Model
 from bidsapp.inference.necrosis import ENCLOSURE, open_necrosis
 from bidsapp.inference.normalize import ZSCORE_LIMITS
 from bidsapp.inference.slices import THICK_FROM, Slices, interior, sharpened
-from bidsapp.labels import CAVITY, FLAIR, LABELS, REGIONS
+from bidsapp.labels import CAVITY, ENHANCING, FLAIR, LABELS, NECROSIS
 from bidsapp.training.augment import cut_short, random_points, reach, rescanned, shifted, thick_slices, values_at
 from bidsapp.training.cases import EDGE_MM, TrainingCase
 from bidsapp.training.recipe import Recipe
 from bidsapp.training.surgery import operate
+from bidsapp.training.teacher import Teacher
 
 FOCUS_SHARE, THICK_SHARE, SHIFT_SHARE, ABSENT_SHARE, SHORT_SHARE = 0.8, 0.4, 0.25, 0.1, 0.05
 # The sequences that a patch may have, and how often. Each but the first can still be lost, at ABSENT_SHARE.
@@ -42,6 +44,7 @@ class Batches:
     model: Model
     recipe: Recipe
     fold: int
+    teacher: Teacher | None = None
 
     def labelled(self, step: int, stream: int) -> Batch:
         return self._draw([case for case in self.cases if case.labelled], step, stream)
@@ -56,14 +59,16 @@ class Batches:
 
     def _draw(self, cases: list[TrainingCase], step: int, stream: int) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, self.fold, step, stream])
-        make = tumor_sample if self.model.task == "tumor" else brain_sample
+        make = partial(tumor_sample, teacher=self.teacher) if self.model.task == "tumor" else brain_sample
         drawn = rng.integers(len(cases), size=self.recipe.batch_size)
         inputs, targets = zip(*(make(rng, cases[index], self.model, self.recipe) for index in drawn))
         return np.stack(inputs, dtype=np.float32), np.stack(targets, dtype=np.float32)
 
 
-def tumor_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recipe) -> Batch:
-    """Inputs, and a 0 or 1 for each of the model's labels. The z-scores keep the whole brain's scale."""
+def tumor_sample(
+    rng: Generator, case: TrainingCase, model: Model, recipe: Recipe, teacher: Teacher | None = None
+) -> Batch:
+    """Inputs, and a share for each of the model's labels. The z-scores keep the whole brain's scale."""
     spacing_mm = recipe.spacing_mm
     points = random_points(rng, _center(rng, case, recipe), recipe.patch_voxels, spacing_mm)
     box = reach(points, case.target.shape)
@@ -74,13 +79,16 @@ def tumor_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recip
     labels = np.concatenate([1 - shares.sum(axis=0, keepdims=True), shares]).argmax(axis=0).astype(np.uint8)
 
     kept = _protocol(rng, case, model)
-    images = {name: 1 + scores * case.spread[name] for name, scores in zip(case.spread, patch) if name in kept}
+    seen = {name for name in case.spread if case.spread[name]} if teacher else kept
+    images = {name: 1 + scores * case.spread[name] for name, scores in zip(case.spread, patch) if name in seen}
     if not case.operated and rng.random() < recipe.surgery_share:
         images, labels = operate(rng, images, labels, brain, spacing_mm)
-    if "t1c" not in images:
-        labels[np.isin(labels, REGIONS["core"])] = FLAIR
-    elif not {"t2", "flair"} & set(images):
-        labels[open_necrosis(labels, ENCLOSURE)] = FLAIR
+    if teacher:
+        target = teacher.shares({name: (image - 1) / case.spread[name] for name, image in images.items()}, brain)
+    else:
+        target = labels * brain == np.arange(CAVITY + 1)[:, None, None, None]
+    target = _learnable(target.astype(np.float32), kept, model)
+    images = {name: image for name, image in images.items() if name in kept}
 
     thick = _thick_sequences(rng, list(images), spacing_mm)
     # In a scan that comes stripped, slabs at the edge mix brain with nothing, and its outline takes them in.
@@ -100,10 +108,21 @@ def tumor_sample(rng: Generator, case: TrainingCase, model: Model, recipe: Recip
             scores = shifted(scores, rng.normal(0, 1, 3) / spacing_mm)
         scores = (scores * rng.uniform(0.85, 1.15) + rng.uniform(-0.1, 0.1)).clip(*ZSCORE_LIMITS) * outline
         inputs[channel] = cut_short(rng, scores) if name != "t1c" and rng.random() < SHORT_SHARE else scores
-    values = np.array(model.label_values)
-    # A label that the model lacks can only come from simulated surgery, and counts as background.
-    known = np.where(np.isin(np.arange(CAVITY + 1), values), np.arange(CAVITY + 1), 0)[labels * brain]
-    return inputs, known == values[:, None, None, None]
+    return inputs, target
+
+
+def _learnable(shares: np.ndarray, sequences: set[str], model: Model) -> np.ndarray:
+    """From a share for each label value, to one for each of the model's labels, as far as the sequences show them."""
+    if "t1c" not in sequences:
+        shares[FLAIR] += shares[NECROSIS] + shares[ENHANCING]
+        shares[[NECROSIS, ENHANCING]] = 0
+    elif not {"t2", "flair"} & sequences:
+        unproven = open_necrosis(shares.argmax(axis=0), ENCLOSURE)
+        shares[FLAIR, unproven] += shares[NECROSIS, unproven]
+        shares[NECROSIS, unproven] = 0
+    # A label that the model lacks counts as background.
+    shares[0] += np.delete(shares, model.label_values, axis=0).sum(axis=0)
+    return shares[list(model.label_values)]
 
 
 def _protocol(rng: Generator, case: TrainingCase, model: Model) -> set[str]:

@@ -29,6 +29,7 @@ from bidsapp.training.fit import fit
 from bidsapp.training.networks import ARCHITECTURES, PATCH_MULTIPLE, build_network
 from bidsapp.training.recipe import BIAS_DEGREES, Machine, Recipe
 from bidsapp.training.samples import Batches
+from bidsapp.training.teacher import Teacher
 
 logger = logging.getLogger(__name__)
 
@@ -90,12 +91,15 @@ def train_model(
     folder: Path,
     work: Path,
     start: Model | None = None,
+    teacher: Teacher | None = None,
 ) -> tuple[Model, list[Score]]:
     """The model, and each labelled case's scores from the fold that held it out. Checkpoints go to `work`."""
     torch.set_num_threads(machine.nprocs)
     held_out = held_out_patients(cases, recipe.folds, recipe.seed)
     model = _fitted_to(untrained_model(recipe), cases, recipe, start)
-    key = fingerprint(asdict(recipe), [case.key for case in cases], start and start.digest)
+    key = fingerprint(
+        asdict(recipe), [case.key for case in cases], start and start.digest, teacher and teacher.model.digest
+    )
     subsets = [[case for case in cases if case.patient not in patients] for patients in held_out]
     if recipe.cross_pseudo_weight and any(all(case.labelled for case in subset) for subset in subsets):
         raise InputError("cross-pseudo supervision needs exams without a mask, in every fold's training patients")
@@ -110,7 +114,7 @@ def train_model(
         if start:
             for index, network in enumerate(networks, fold * members):
                 load_weights(network, start.folder / list(start.files)[index % len(start.files)])
-        batches = Batches(subset, model, recipe, fold)
+        batches = Batches(subset, model, recipe, fold, teacher)
         steps.append(fit(networks, batches, machine, work / f"fold-{fold}.pt", key, tuned=start is not None))
         example = (len(model.sequences), *[2 ** (len(recipe.filters) + 1)] * 3)
         files |= {
@@ -124,6 +128,7 @@ def train_model(
         "recipe": asdict(recipe),
         "steps": steps,
         "fine_tuned_from": start and {"name": start.name, "digest": start.digest},
+        "taught_by": teacher and {"name": teacher.model.name, "digest": teacher.model.digest},
         "patients": len({case.patient for case in cases}),
         "labelled_exams": sum(case.labelled for case in cases),
         "labelled_exams_after_surgery": sum(case.labelled and case.operated for case in cases),

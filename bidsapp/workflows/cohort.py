@@ -11,17 +11,17 @@ from bidsapp.derivatives.layout import group_folder, group_report
 from bidsapp.derivatives.marks import Marks
 from bidsapp.derivatives.measures import Measurements
 from bidsapp.files import write_file
-from bidsapp.report.cohort_pages import cohort_figures, group_page, survival_figures
+from bidsapp.report.cohort_figures import cohort_figures, survival_figures
+from bidsapp.report.cohort_pages import group_page
+from bidsapp.report.statistical_methods import cohort_methods
 from bidsapp.response.outcome import SCAN_AFTER_DEATH, overall_survival
 from bidsapp.response.rows import ResponseRow
-from bidsapp.settings import Criteria
 
 
 def write_cohort(
     root: Path,
     results: CohortResults,
     responses: Sequence[ResponseRow],
-    criteria: Criteria,
     notes: Sequence[str],
     measured: Measurements | None = None,
     marks: Marks | None = None,
@@ -33,11 +33,15 @@ def write_cohort(
             *notes,
             f"{len(contradicted)} patients, such as {contradicted[0]}, have no survival times: {SCAN_AFTER_DEATH}",
         ]
+    marks = marks or Marks()
     folder = group_folder(root)
     write_records(folder / "response.tsv", responses, ResponseRow)
     write_cohort_tables(folder, results)
     figures = cohort_figures(results) | survival_figures(results.analyses)
     write_figures(folder, figures)
-    write_file(group_report(root), group_page(results, figures, criteria, notes, measured, marks or Marks()))
+    methods = cohort_methods(results, measured, marks)
+    write_file(folder / "methods.md", methods.markdown)
+    write_file(folder / "methods.bib", methods.bibtex)
+    write_file(group_report(root), group_page(results, figures, methods, notes, measured, marks))
     for note in notes:
         logging.getLogger(__name__).warning("%s", note)

@@ -26,6 +26,7 @@ from bidsapp.derivatives.staleness import exam_is_current, file_stat, recorded_i
 from bidsapp.errors import InputError, report_failure
 from bidsapp.files import fingerprint, sha256, write_file, write_json
 from bidsapp.imaging.align import Sequences, read_sequences
+from bidsapp.imaging.image import Image
 from bidsapp.imaging.intensity import brain_preview
 from bidsapp.imaging.nifti import encode_image, read_image, require_content
 from bidsapp.imaging.resample import resample
@@ -294,12 +295,22 @@ def _write_exam(
         if name != record.reference:
             write_transforms(files, name, record.reference, transform)
     brain, tumor = result.masks["brain"].image, result.masks["tumor"].image if "tumor" in result.masks else None
-    if len(sequences.images) == len(record.sources) and record.source_stats:
-        write_file(files.preview, encode_image(brain_preview(sequences.head, brain), space_code=record.space_code))
     shown = sequences.images | sequences.moved(
         {name: result.to_reference[name] for name in result.to_reference if name in sequences.images}
     )
+    if len(sequences.images) == len(record.sources) and record.source_stats:
+        _write_previews(files, record, shown, brain)
     write_json(files.panels, exam_panels(shown, record.reference, brain, tumor))
     write_exam_sidecars(files, record)
     write_record(files, record)
     return record
+
+
+def _write_previews(files: ExamFiles, record: ExamRecord, aligned: Mapping[str, Image], brain: Image) -> None:
+    paths = {record.reference: files.preview}
+    if "flair" in record.to_reference and record.reference != "flair":
+        paths["flair"] = files.flair_preview
+    else:
+        files.flair_preview.unlink(missing_ok=True)
+    for name, path in paths.items():
+        write_file(path, encode_image(brain_preview(aligned[name], brain), space_code=record.space_code))

@@ -73,7 +73,11 @@ def persons_masks(files: ExamFiles, previous: ExamRecord, inputs: ExamInputs, of
                     f"{path} was edited, and differs from the newly supplied {file.path}; remove one of them"
                 )
             never_drawn = {*mask.unknown, *previous.unknown_as_drawn} if kind == "tumor" else set()
-            given.keep(kind, path, replace(mask, unknown=absent_tissues(never_drawn, mask.image)))
+            unknown = absent_tissues(never_drawn, mask.image)
+            # Whoever edits a mask vouches for it, but not for a FLAIR abnormality that no image shows.
+            if "flair" in never_drawn - set(unknown) and not {"t2", "flair"} & set(inputs.sources):
+                unknown = ("flair", *unknown)
+            given.keep(kind, path, replace(mask, unknown=unknown))
         elif file and offered:
             given.masks[kind], given.paths[kind] = offered, file.path
         elif saved and (saved.origin == Origin.SUPPLIED or kind in inputs.offered):

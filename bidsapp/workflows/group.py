@@ -11,13 +11,14 @@ from bidsapp.derivatives.description import write_dataset_files
 from bidsapp.derivatives.layout import group_folder, group_report, sidecar
 from bidsapp.derivatives.locks import exclusive
 from bidsapp.derivatives.marks import Marks
+from bidsapp.derivatives.options import remember_options
 from bidsapp.derivatives.reference import score_run
 from bidsapp.errors import InputError
 from bidsapp.labels import NO_SESSION
 from bidsapp.measure.rows import BurdenRow, LesionRow, QualityRow
 from bidsapp.response.assess import Assessment
 from bidsapp.settings import Settings
-from bidsapp.tables.covariates import cohort_covariates
+from bidsapp.tables.covariates import cohort_facts
 from bidsapp.workflows.cohort import write_cohort
 from bidsapp.workflows.context import open_context
 from bidsapp.workflows.gather import Gathered, gather
@@ -35,19 +36,21 @@ def run_group(settings: Settings) -> int:
         write_dataset_files(settings.bids_dir, out)
 
         subjects = [assessment.patient.participant_id for assessment in gathered.assessments]
-        facts = {subject: [row] if (row := context.clinical.facts(subject)) else [] for subject in subjects}
-        covariates, notes = cohort_covariates(facts, settings.adjust)
+        rows = {subject: [row] if (row := context.clinical.facts(subject)) else [] for subject in subjects}
+        facts = cohort_facts(rows, settings.cohort)
+        notes = list(facts.notes)
         if not settings.participant_label:
             notes += _stray_marks(context.marks, gathered)
         scores = _score_against_reference(settings, gathered.assessments)
-        results = analyze_cohort(gathered.assessments, covariates, settings.landmark_days, gathered.excluded, scores)
+        results = analyze_cohort(gathered.assessments, facts, settings.cohort.landmark_days, gathered.excluded, scores)
 
         measured = gathered.measured
         measured.quality.sort(key=lambda row: -(row.doubt or 0))
         write_records(folder / "burden.tsv", measured.burden, BurdenRow)
         write_records(folder / "lesions.tsv", measured.lesions, LesionRow)
         write_records(folder / "qc.tsv", measured.quality, QualityRow)
-        write_cohort(out, results, gathered.responses, settings.criteria, notes, measured, context.marks)
+        write_cohort(out, results, gathered.responses, notes, measured, context.marks)
+    remember_options(settings, "group")
     logger.info("%d subjects and %d sessions: wrote %s", len(subjects), len(measured.burden), group_report(out))
     return gathered.failures
 

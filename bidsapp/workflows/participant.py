@@ -11,6 +11,7 @@ from concurrent.futures import Executor
 from bidsapp import __version__
 from bidsapp.derivatives.description import write_dataset_files
 from bidsapp.derivatives.layout import ExamFiles, SubjectFiles
+from bidsapp.derivatives.options import remember_options
 from bidsapp.derivatives.records import ExamRecord
 from bidsapp.derivatives.staleness import checked_key, options_key
 from bidsapp.labels import Phase
@@ -42,6 +43,7 @@ def run_participant(settings: Settings) -> int:
             names,
         )
         write_dataset_files(settings.bids_dir, settings.output_dir)
+        remember_options(settings, "participant")
         options = options_key(settings, networks.manifests)
 
         def one_exam(files: ExamFiles, phase: Phase | None, orphans: Sequence[ExamFiles]) -> ExamRecord:

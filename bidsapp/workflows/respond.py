@@ -44,7 +44,7 @@ def run_respond(
     _check_destinations(visits, output, cohort)
     responses = assess_visits(visits, criteria, column_options, covariates=cohort is not None)
     if cohort:
-        _write_cohort(cohort, responses, criteria, options)
+        _write_cohort(cohort, responses, options)
     write_records(output, responses.rows, ResponseRow)
     logger.info("%d visits: wrote %s", len(responses.rows), output)
 
@@ -60,19 +60,19 @@ def _check_destinations(visits: Path, output: Path, cohort: Path | None) -> None
         raise InputError(f"{cohort} holds a data set; give --cohort a folder of its own")
 
 
-def _write_cohort(root: Path, responses: Responses, criteria: Criteria, options: CohortOptions) -> None:
+def _write_cohort(root: Path, responses: Responses, options: CohortOptions) -> None:
     # The statistics take seconds to import, which the plain command need not pay.
     from bidsapp.cohort.exclusions import left_out_sessions
     from bidsapp.cohort.results import analyze_cohort
-    from bidsapp.tables.covariates import cohort_covariates
+    from bidsapp.tables.covariates import cohort_facts
     from bidsapp.workflows.cohort import write_cohort
 
-    facts = {
+    rows = {
         one.patient.participant_id: [one.rows[visit.session_id] for visit in one.patient.visits]
         for one in responses.listed
     }
-    covariates, notes = cohort_covariates(facts, options.adjust)
+    facts = cohort_facts(rows, options)
     excluded = [row for assessment in responses.assessments for row in left_out_sessions(assessment)]
-    results = analyze_cohort(responses.assessments, covariates, options.landmark_days, excluded)
-    write_cohort(root, results, responses.rows, criteria, notes)
+    results = analyze_cohort(responses.assessments, facts, options.landmark_days, excluded)
+    write_cohort(root, results, responses.rows, facts.notes)
     logger.info("%d patients: wrote %s", len(results.patients), group_report(root))

@@ -15,7 +15,7 @@ from bidsapp.imaging.resample import resample_labels
 from bidsapp.imaging.workers import Workers
 from bidsapp.inference.brain import predict_brain
 from bidsapp.inference.manifest import Model
-from bidsapp.inference.tissues import NO_CONTRAST, flair_covers, unknown_tissues
+from bidsapp.inference.tissues import NO_CONTRAST, NO_FLAIR, flair_covers, unknown_tissues
 from bidsapp.inference.tumor import Stack, make_stack, predict_tumor
 from bidsapp.labels import LABELS, SEQUENCE_TITLES, Origin, Phase
 from bidsapp.measure.quality import cut_area_cm2, modality_measures, sequence_measures
@@ -118,6 +118,8 @@ def _unknown(tumor: Mask, model: Provenance | None, stack: Stack, labels: np.nda
             seen.discard("flair")
         limits = unknown_tissues(model["Labels"] if model else LABELS, seen)
         return limits if model else unknown | limits
+    if "flair" in unknown and (labels == LABELS["flair"]).any():
+        unknown["flair"] = NO_FLAIR
     return unknown if "t1c" in stack.images else unknown | {"enhancing": NO_CONTRAST}
 
 

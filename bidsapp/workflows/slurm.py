@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import submitit
@@ -111,12 +111,12 @@ def job_command(settings: Settings, level: str, resources: Resources) -> list[st
     words = [*map(str, folders), level, "--nprocs", str(settings.nprocs), "--rano", settings.criteria.version]
     words += ["--confirmation-days", str(settings.criteria.confirmation_days)]
     words += [word for option in settings.column for word in ("--column", option)]
-    for field in fields(Settings):
-        value = getattr(settings, field.name)
-        if field.name not in ("criteria", "nprocs", "column") and value != getattr(defaults, field.name):
+    values, usual = (vars(one) | vars(one.cohort) for one in (settings, defaults))
+    for name, value in values.items():
+        if name not in ("criteria", "cohort", "nprocs", "column") and value != usual[name]:
             given = value if isinstance(value, tuple) else (value,)
             items = [item.resolve() if isinstance(item, Path) else item for item in given if item is not True]
-            words += [f"--{field.name.replace('_', '-')}", *map(str, items)]
+            words += [f"--{name.replace('_', '-')}", *map(str, items)]
             folders += [item for item in items if isinstance(item, Path)]
     if resources.apptainer is None:
         return [sys.executable, "-m", "bidsapp", *words]

@@ -6,17 +6,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from bidsapp.cohort.survival import analyze
+from bidsapp.cohort.facts import column_title
+from bidsapp.cohort.survival import MONTHS_IN, Question, analyze
 from bidsapp.derivatives.cohort_files import SURVIVAL_TABLES, write_figures, write_survival_tables
 from bidsapp.derivatives.columns import write_described
 from bidsapp.errors import InputError
 from bidsapp.files import write_file
-from bidsapp.report.cohort_pages import survival_figures, survival_page
+from bidsapp.report.cohort_figures import survival_figures
+from bidsapp.report.cohort_pages import survival_page
 from bidsapp.tables.cells import NUMBER, Table
 from bidsapp.tables.clinical_columns import common_name, is_last_resort_id
 from bidsapp.tables.clinical_words import EVENTS
 from bidsapp.tables.covariates import read_categories, read_covariates
 from bidsapp.tables.read import column_name, read_table
+from bidsapp.tables.words import words_of
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +27,15 @@ EXCLUDED = {"line": "The row's line in the input table.", "analysis": "What it i
 
 
 def analyze_table(
-    path: Path, out: Path, time: str, event: str, by: str | None, adjust: Sequence[str], reference: str | None
+    path: Path,
+    out: Path,
+    time: str,
+    event: str,
+    by: str | None,
+    adjust: Sequence[str],
+    reference: str | None,
+    unit: str | None,
+    title: str | None,
 ) -> None:
     if (
         path.resolve() in [(out / f"{name}.tsv").resolve() for name in (*SURVIVAL_TABLES, "excluded")]
@@ -56,19 +67,42 @@ def analyze_table(
         }
     )
     frame["group"] = read_categories(rows, by) if by else "all"
-    name = f"{time} by {by}" if by else time
-    analysis = analyze(
-        name, time, frame, read_covariates(rows, adjust), _reference(frame["group"], reference, path), by or "group"
+    question = Question(
+        name=f"{time} by {by}" if by else time,
+        title=title or _title(time, by),
+        endpoint=_endpoint(time) or time,
+        by=by,
+        unit=unit or _unit(time),
+        reference=_reference(frame["group"], reference, path),
+        term=by or "group",
     )
+    if question.unit is None:
+        logger.warning("%s does not name its unit, so nothing is given in months; --time-unit says it", time)
+    analysis = analyze(question, frame, read_covariates(rows, adjust))
 
     write_survival_tables(out, [analysis])
     write_described(out / "excluded.tsv", excluded, EXCLUDED)
     figures = survival_figures([analysis])
     write_figures(out, figures)
     write_file(out / "survival.html", survival_page(path.name, analysis, figures, excluded))
-    for note in filter(None, [*(test.note for test in analysis.logrank), *(term.note for term in analysis.cox)]):
+    for note in filter(None, [*(test.note for test in analysis.logrank), *(term.note for term in analysis.cox.terms)]):
         logger.warning("%s", note)
     logger.info("%d patients, %d rows incomplete: wrote %s", len(frame), len(excluded), out / "survival.html")
+
+
+def _unit(column: str) -> str | None:
+    named = [unit for unit in MONTHS_IN if {unit, unit[:-1]} & set(words_of(column))]
+    return named[0] if len(named) == 1 else None
+
+
+def _endpoint(column: str) -> str | None:
+    return next((word for word in words_of(column) if word in ("os", "pfs", "ttp")), None)
+
+
+def _title(time: str, by: str | None) -> str:
+    endpoint = _endpoint(time)
+    name = column_title(endpoint) if endpoint else "survival"
+    return f"{name} by {column_title(by)}" if by else name
 
 
 def _require_one_row_each(table: Table) -> None:

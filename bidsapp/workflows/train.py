@@ -16,6 +16,7 @@ from bidsapp.inference.model_folder import refuse_existing_model
 from bidsapp.inference.runtime import require_one_cudnn
 from bidsapp.training.prepare import Source, prepare_cases
 from bidsapp.training.recipe import Machine, Recipe
+from bidsapp.training.teacher import open_teacher
 from bidsapp.training.train import continuing, train_model, untrained_model
 
 logger = logging.getLogger(__name__)
@@ -23,13 +24,21 @@ logger = logging.getLogger(__name__)
 WORK = "training-work"
 
 
-def run_training(source: Source, folder: Path, recipe: Recipe, machine: Machine, start_folder: Path | None) -> str:
+def run_training(
+    source: Source,
+    folder: Path,
+    recipe: Recipe,
+    machine: Machine,
+    start_folder: Path | None,
+    teacher_folder: Path | None,
+) -> str:
     """Write the model folder, or resume doing so. Returns the cross-validated scores as text, if there are any."""
     machine = replace(machine, device=_torch_device(machine.device))
     start = load_model(start_folder) if start_folder else None
     if start:
         recipe = continuing(recipe, start)
     work, untrained = folder / WORK, untrained_model(recipe)
+    teacher = open_teacher(teacher_folder, untrained, machine.nprocs) if teacher_folder else None
     check_output_folder(source.bids_dir, folder)
     # A run that was killed while it scored its folds has both a manifest and a work folder.
     if not work.exists():
@@ -42,7 +51,7 @@ def run_training(source: Source, folder: Path, recipe: Recipe, machine: Machine,
             if not any(case.labelled for case in cases):
                 raise InputError(f"{source.labels[0]}: no {recipe.task} mask to learn from, for any chosen exam")
             logger.info("training on %d exams, device %s", len(cases), machine.device)
-            _, scores = train_model(cases, recipe, machine, folder, work, start)
+            _, scores = train_model(cases, recipe, machine, folder, work, start, teacher)
     except Timeout:
         raise InputError(f"{folder}: another job is training this model") from None
     # It holds copies of the scans, which must not travel with the model.
