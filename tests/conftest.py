@@ -41,3 +41,19 @@ def preop_run(data, tmp_path_factory):
     out = tmp_path_factory.mktemp("preop")
     gliometry(data / "bids/preop", out, "participant")
     return out
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from browsing import chromium
+
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser):
+    from browsing import watched_page
+
+    with browser.new_context() as context, watched_page(context) as opened:
+        yield opened

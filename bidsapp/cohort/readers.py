@@ -27,10 +27,10 @@ def sums_of_products(assessment: Assessment) -> dict[str, tuple[float, float]]:
 
 
 def changes_from_nadir(assessment: Assessment) -> tuple[float, float] | None:
-    """As in AutoRANO: the last sum minus the smallest, each by its own measurements, within one period."""
+    """As in AutoRANO: the last sum minus the smallest, each by its own measurements, from one baseline on."""
     sums, periods = sums_of_products(assessment), defaultdict(list)
     for row in counted_rows(assessment):
-        if row.session_id in sums:
+        if row.session_id in sums and row.baseline_session:
             periods[row.period].append(sums[row.session_id])
     if (pairs := next((pairs for pairs in periods.values() if len(pairs) > 1), None)) is None:
         return None

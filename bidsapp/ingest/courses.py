@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from bidsapp.errors import InputError
-from bidsapp.ingest.own_tables import PARTICIPANTS, Cells, Tables, as_cells, sessions_table
+from bidsapp.ingest.own_tables import PARTICIPANTS, WITHOUT_SCAN, Cells, Tables, as_cells, sessions_table
 from bidsapp.ingest.plan import PlanRow
 from bidsapp.ingest.records import Kind, Origin
 
@@ -70,7 +70,8 @@ def check_edits(edits: Tables, fresh: Tables, written: Tables, moved: Collection
 def _continued(participant: str, sessions: Sessions, before: Course, moved: bool) -> Course:
     days = _scan_days(sessions)
     visits = {name: as_cells({"day": days.get(name), "timepoint": one.timepoint}) for name, one in sessions.items()}
-    had_sheet = bool(before.facts) or any(
+    without_scans = {name: cells for name, cells in before.visits.items() if name.startswith(WITHOUT_SCAN)}
+    had_sheet = bool(before.facts or without_scans) or any(
         column != "day" and cell != visits.get(name, cells).get(column)
         for name, cells in before.visits.items()
         for column, cell in cells.items()
@@ -91,7 +92,8 @@ def _continued(participant: str, sessions: Sessions, before: Course, moved: bool
         {
             name: cells | as_cells({"day": days[name] + shift if name in days else None}) | before.visits.get(name, {})
             for name, cells in visits.items()
-        },
+        }
+        | without_scans,
     )
 
 

@@ -18,12 +18,14 @@ from bidsapp.tables.clinical_words import STATUSES, read_timepoint
 logger = logging.getLogger(__name__)
 
 LISTED = 20
+NEAR_DAYS = 7  # a row this close to a scan may be that scan, with its date mistyped
 
 
 @dataclass(frozen=True)
 class PatientRows:
     facts: list[Row] = field(default_factory=list)  # all of the patient's rows
     visits: dict[str, Row] = field(default_factory=dict)  # by session
+    without_scans: list[Row] = field(default_factory=list)  # visits that count all the same
 
 
 def match_rows(table: Table, sessions: Mapping[str, Sessions], about_visits: Sequence[str]) -> dict[str, PatientRows]:
@@ -44,13 +46,17 @@ def match_rows(table: Table, sessions: Mapping[str, Sessions], about_visits: Seq
         visit_rows = [row for row in rows.facts if any(row.text(column) for column in about_visits)]
         for row in visit_rows:
             found = _sessions_of(row, sessions[participant], alone=len(visit_rows) == 1)
-            if len(found) != 1:
+            gap_days = _days_to_nearest_scan(row, sessions[participant])
+            if not found and (gap_days or 0) > NEAR_DAYS and _column_that_changes_endpoints(row):
+                logger.warning("%s, line %d matches no scan, and is kept as a visit without one", table.path, row.line)
+                rows.without_scans.append(row)
+            elif len(found) != 1:
                 why_not = f"{participant}: {_why_not(row, found, sessions[participant])}"
                 if column := _column_that_changes_endpoints(row):
                     raise row.error(
                         column,
-                        f"which can change the endpoints, but its row matches no scan ({why_not}). If that visit had "
-                        "no scan, move the row from the sheet to the patient's sessions table after the import",
+                        f"which can change the endpoints, but its row matches no scan ({why_not}). Mend its date; "
+                        "or if that visit had no scan, move the row to the patient's sessions table after the import",
                     )
                 strays.append(f"line {row.line} ({why_not})")
             elif (first := rows.visits.setdefault(found[0], row)) is not row:
@@ -145,6 +151,13 @@ def _column_that_changes_endpoints(row: Row) -> str | None:
 def _why_not(row: Row, found: Sequence[str], sessions: Sessions) -> str:
     if found:
         return f"it fits {' and '.join(found)}; say which as its session_id"
-    date = row.date("acq_time")
-    gaps = [abs(origin.time.toordinal() - date.toordinal()) for origin in sessions.values() if date and origin.time]
-    return f"the nearest scan is {min(gaps)} days off" if gaps else f"give its date, or one of {', '.join(sessions)}"
+    if (gap_days := _days_to_nearest_scan(row, sessions)) is None:
+        return f"give its date, or one of {', '.join(sessions)}"
+    return f"the nearest scan is {gap_days:g} days off"
+
+
+def _days_to_nearest_scan(row: Row, sessions: Sessions) -> float | None:
+    date, day = row.date("acq_time"), row.number("day")
+    gaps: list[float] = [one.time.toordinal() - date.toordinal() for one in sessions.values() if date and one.time]
+    gaps = gaps or [one.day - day for one in sessions.values() if day is not None and one.day is not None]
+    return min(map(abs, gaps), default=None)

@@ -19,6 +19,7 @@ Cells = dict[str, dict[str, str]]  # by the row's id and the column; a missing v
 Tables = dict[str, Cells]  # by the path under the root
 
 PARTICIPANTS = "participants.tsv"
+WITHOUT_SCAN = "ses-noscan"  # how the label of a visit begins that only the clinical sheet knows
 REMEMBERED = FOLDER / "tables.json"
 
 
@@ -81,14 +82,16 @@ def write_tables(root: Path, merged: Tables, fresh: Tables, written: Tables) -> 
 
 
 def without_failed(root: Path, merged: Tables, edits: Tables) -> Tables:
-    """Only the rows that have a folder, or that a person typed."""
+    """Only the rows that have a folder, that a person typed, or that never had a scan."""
     kept: Tables = {}
     for name, rows in merged.items():
         folder = root / Path(name).parent
         kept[name] = {
             label: cells
             for label, cells in rows.items()
-            if any((folder / label).glob("**/*.nii.gz")) or label in edits.get(name, {})
+            if any((folder / label).glob("**/*.nii.gz"))
+            or label in edits.get(name, {})
+            or (label.startswith(WITHOUT_SCAN) and any(folder.glob("**/*.nii.gz")))
         }
     return {name: rows for name, rows in kept.items() if rows}
 

@@ -14,7 +14,7 @@ from bidsapp.dataset.timeline import build_patient
 from bidsapp.errors import InputError
 from bidsapp.ingest.courses import Course, Sessions
 from bidsapp.ingest.matching import PatientRows, match_rows, session_named
-from bidsapp.ingest.own_tables import as_cells
+from bidsapp.ingest.own_tables import WITHOUT_SCAN, as_cells
 from bidsapp.response.records import Patient, Visit
 from bidsapp.tables.cells import NUMBER, Row, Table
 from bidsapp.tables.clinical_columns import (
@@ -114,6 +114,8 @@ def _kept(table: Table, header: str) -> Kept | None:
 
 def _course(participant: str, rows: PatientRows, sessions: Sessions, sheet: Sheet) -> Course:
     visit_rows = {name: _completed(rows.visits.get(name), name, sessions, sheet.table) for name in sessions}
+    for number, row in enumerate(rows.without_scans, 1):
+        visit_rows[f"{WITHOUT_SCAN}{number}"] = replace(row, cells=dict(row.cells) | {"comparison_session": ""})
     times = {name: origin.time for name, origin in sessions.items() if origin.time}
     patient = build_patient(participant, rows.facts, visit_rows, times)
     days = {visit.session_id: visit.day for visit in patient.visits}

@@ -15,7 +15,7 @@ from bidsapp.response.records import Rano
 from bidsapp.response.rows import ResponseRow
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 900, 215, 60, 50, 50, 50
-LETTER_WIDTH, LINE_HEIGHT = 6.6, 13
+LETTER_WIDTH, LINE_HEIGHT = 7.6, 13
 
 Label = tuple[str, float, float]  # its text, and the middle of its base line
 

@@ -62,17 +62,18 @@ def _deciding_lesions(visits: Sequence[ShownVisit]) -> list[int]:
 
 
 def _lesion_strip(number: int, visits: Sequence[ShownVisit], pictured: Mapping[str, Pictured], view: Grid) -> Strip:
-    """Each visit is cut where the lesion was measured; one that lacks it, where it is largest."""
+    """Each visit is cut where the lesion was measured; one that lacks it, where it is next seen or was last."""
     sightings = {visit.session_id: one for visit in visits for one in visit.lesions if one.row.lesion_id == number}
 
     def center_mm(session_id: str) -> np.ndarray:
         return apply_affine(pictured[session_id].to_first, sightings[session_id].ends_mm[0].mean(axis=0))
 
-    largest = max(sightings, key=lambda name: sightings[name].row.volume_ml)
     panels = []
-    for visit in visits:
+    for index, visit in enumerate(visits):
         name, own = visit.session_id, pictured[visit.session_id]
-        place_mm = center_mm(name if name in sightings else largest)
+        place_mm = center_mm(
+            next((one.session_id for one in visits[index:] if one.session_id in sightings), [*sightings][-1])
+        )
         panels.append(_panel(visit, own, own.reference, view, place_mm, sightings.get(name)))
     return Strip(f"Lesion {number}", panels)
 

@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 from bidsapp.derivatives.layout import MASKS, ExamFiles
 from bidsapp.derivatives.marks import Mark, Review, change_mark
 from bidsapp.derivatives.masks import MaskChanged
-from bidsapp.errors import InputError
+from bidsapp.errors import InputError, report_failure
 from bidsapp.files import fingerprint
 from bidsapp.report.layers import described, zipped
 from bidsapp.report.pages import niivue_zipped, render
@@ -68,6 +68,8 @@ def _endpoint(study: Study, handler: Handler) -> Callable[[Request], Awaitable[R
         except (InputError, OSError) as error:
             status = STATUSES.get(type(error), 422)
             return PlainTextResponse(study.context.shareable(str(error)), status)
+        except Exception as error:
+            return PlainTextResponse(study.context.shareable(report_failure("the request", error)), 500)
 
     return endpoint
 

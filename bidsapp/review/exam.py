@@ -19,6 +19,7 @@ from bidsapp.imaging.transforms import from_itk_text
 from bidsapp.review.study import Unknown
 
 MARGIN_MM = 20  # around the masks, in which one can be widened
+HEADROOM = 1.3  # over what is shown as white, so that the brightest tumor still has shades for the brush's limit
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,8 @@ class OpenExam:
         coarse = preview.grid.respaced(4)
         values = resample_labels(image, coarse).data[resample_labels(preview, coarse).data > 0]
         values = values[values > 0] if (values > 0).any() else np.ones(1)
-        white = max(np.percentile(values, 99.7), 1.8 * np.median(values))
-        top = 1.3 * white  # so that the brightest tumor still has shades for the brush's limit
-        return image.with_data((image.data * np.float32(255 / top)).clip(0, 255).astype(np.uint8)), 255 * white / top
+        top = HEADROOM * max(np.percentile(values, 99.7), 1.8 * np.median(values))
+        return image.with_data((image.data * np.float32(255 / top)).clip(0, 255).astype(np.uint8)), 255 / HEADROOM
 
     def _source(self, name: str) -> Path | None:
         relative = Path(self.record.sources[name])

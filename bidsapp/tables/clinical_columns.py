@@ -163,7 +163,7 @@ def describe_columns(table: Table, used: Collection[str]) -> str:
 
     text = "uses " + ", ".join(described(name) for name in table.columns if name in used)
     others = [table.headers[name] for name in table.columns if name and name not in used]
-    return f"{text}; not {', '.join(others)}" if others else text
+    return f"{text}; other columns: {', '.join(others)}" if others else text
 
 
 def common_name(header: str) -> str:

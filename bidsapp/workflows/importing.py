@@ -225,8 +225,6 @@ def _convert_all(
             if row.kind is Kind.MASK and not any(root.joinpath(*row.session).glob("anat/*.nii.gz")):
                 raise InputError("its session has no image for the mask to lie on")
             receipts[row.token] = store.import_series(root, targets[row.token], row, series, receipt, labels)
-        except OSError:
-            raise  # a full disk would fail every other series too
         except Exception as error:
             done[place] = replace(row, problem=report_failure(where(place + FIRST_LINE, row), error))
         return True

@@ -11,11 +11,13 @@ from sklearn import metrics
 from bidsapp.cli.main import main
 from bidsapp.cohort.agreement import bland_altman, classification, icc, proportion
 from bidsapp.cohort.comparisons import compare
-from bidsapp.cohort.concordance import c_index, compare_c_indices
+from bidsapp.cohort.concordance import compare_c_indices
+from bidsapp.cohort.cox import cox
 from bidsapp.cohort.endpoints import intervals, survival_analyses
+from bidsapp.cohort.facts import CohortFacts
+from bidsapp.cohort.hazards import c_index
 from bidsapp.cohort.patients import patient_row
 from bidsapp.cohort.scales import RANO_VOLUME
-from bidsapp.cohort.survival import cox
 from bidsapp.response.assess import assess
 from bidsapp.response.records import Patient, Scan, Visit
 from bidsapp.settings import Criteria
@@ -86,15 +88,15 @@ def test_events_coded_1_and_2_are_refused(tmp_path):
 
 def test_complete_separation_gives_a_statement():
     frame = pd.DataFrame({"time": np.arange(1, 21), "event": 1, "group": ["a"] * 10 + ["b"] * 10})
-    (row,) = cox("", frame, pd.DataFrame())
+    (row,) = cox("", frame, pd.DataFrame()).terms
     assert row.hr is None
     assert "did not converge" in row.note
 
 
 def test_a_group_without_events_costs_only_its_own_hazard_ratio():
     frame = pd.DataFrame({"time": np.arange(1, 22), "event": [1] * 20 + [0], "group": ["a", "b"] * 10 + ["c"]})
-    *fitted, note = cox("", frame, pd.DataFrame())
-    assert fitted == cox("", frame[:20], pd.DataFrame())
+    *fitted, note = cox("", frame, pd.DataFrame()).terms
+    assert fitted == cox("", frame[:20], pd.DataFrame()).terms
     assert fitted[0].hr
     assert note.note == "group c has no events, and is left out"
 
@@ -152,12 +154,16 @@ def test_no_immortal_time_bias():
     patients = [patient_row(case, 183) for case in cases]
     deaths = np.array([row.os_days for row in patients])
     groups = ["PD" if row.volume.ttp_event else "SD" for row in patients]
-    assert cox("", pd.DataFrame({"time": deaths, "event": 1, "group": groups}), pd.DataFrame(), "SD")[0].ci_high < 0.6
+    assert (
+        cox("", pd.DataFrame({"time": deaths, "event": 1, "group": groups}), pd.DataFrame(), "SD").terms[0].ci_high
+        < 0.6
+    )
 
-    analyses = [each for each in survival_analyses(cases, patients, pd.DataFrame(), 183) if "RANO volume" in each.name]
+    found = survival_analyses(cases, patients, CohortFacts(pd.DataFrame()), 183)
+    analyses = [each for each in found if "RANO volume" in each.question.name]
     assert len(analyses) == 2
     for analysis in analyses:
-        assert analysis.cox[0].ci_low < 1 < analysis.cox[0].ci_high
+        assert analysis.cox.terms[0].ci_low < 1 < analysis.cox.terms[0].ci_high
     assert sum(row.n for row in analyses[0].medians) == (deaths > 183).sum()
     spans = intervals(cases, RANO_VOLUME)
     assert (spans["time"] - spans["start"]).sum() == (deaths - 60).clip(min=0).sum()
@@ -216,5 +222,5 @@ def test_the_limits_of_a_mean_dice_stay_within_0_and_1():
         {"region": "whole", "dice": dice, "hd95_mm": 9 * (1 - dice), "reference_ml": 5, "volume_ml": 4 + dice}
         for dice in (1, 0.99, 0.5)
     ]
-    rows = {row.statistic: row for row in compare([], scores).statistics}
+    rows = {row.statistic: row for row in compare([], [], scores).statistics}
     assert (rows["dice"].high, rows["hd95_mm"].low) == (1, 0)

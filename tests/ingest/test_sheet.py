@@ -135,6 +135,7 @@ def test_every_known_column_of_a_patient_reaches_the_data_set(tmp_path, sheet, r
     """A column that the reader learns must be taught to `import` too, or it would be dropped."""
     cells = {"surgery_day": "0", "rt_end_day": "60", "os_days": "400", "os_event": "1", "idh": "mutant"}
     cells |= {"procedure": "biopsy", "age": "50", "sex": "male", "recurrence_session": "ses-02"}
+    cells["reader_progression_day"] = "103"
     assert {name for name in PATIENT_COLUMNS if not name.endswith("_date")} == set(cells)
     save_plan(sheet, [{"patient": "4471102", "surgery_date": "2021-03-03"} | cells])
     run_import("--clinical", sheet)
@@ -146,10 +147,15 @@ def test_every_known_column_of_a_patient_reaches_the_data_set(tmp_path, sheet, r
     [("timepoint", "postop"), ("clinical_status", "worse"), ("new_lesion", "yes"), ("pathology", "tumor")],
 )
 def test_a_surgery_or_a_progression_without_a_scan_is_never_dropped(tmp_path, sheet, run_import, column, cell):
-    write_file(sheet, f"Patient,Date,{column}\n4471102,2021-06-14,\n4471102,2021-09-20,{cell}\n")
+    write_file(sheet, f"Patient,Date,{column}\n4471102,2021-06-14,\n4471102,2021-06-16,{cell}\n")
     said = run_import("--clinical", sheet, code=65)
     assert f"line 3: {column}" in said and "matches no scan" in said
     assert not list((tmp_path / "bids").glob("sub-*"))
+
+    write_file(sheet, f"Patient,Date,{column}\n4471102,2021-06-14,\n4471102,2021-09-20,{cell}\n")
+    for options in (["--clinical", sheet], []):
+        run_import(*options)
+        assert table(tmp_path, "002")[2] == {"session_id": "ses-noscan1", "day": "203", column: cell}
 
 
 def test_a_visit_without_a_scan_that_was_typed_in_outlasts_an_import(tmp_path, sheet, run_import):

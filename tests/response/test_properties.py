@@ -7,6 +7,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from bidsapp.cohort.facts import CohortFacts
 from bidsapp.cohort.patients import patient_row
 from bidsapp.cohort.results import analyze_cohort
 from bidsapp.response.assess import assess
@@ -177,8 +178,10 @@ def test_every_patient_is_in_a_curve_or_among_the_excluded(version):
     patients = [random_patient(seed) for seed in range(150)]
     patients[:20] = [with_visit(patient, 1, day=None, unordered=True) for patient in patients[:20]]
     assessments = [assess(patient, Criteria(version)) for patient in patients]
-    results = analyze_cohort(assessments, pd.DataFrame(index=[patient.participant_id for patient in patients]), 183)
-    counts = {analysis.name: sum(row.n for row in analysis.medians) for analysis in results.analyses}
+    results = analyze_cohort(
+        assessments, CohortFacts(pd.DataFrame(index=[patient.participant_id for patient in patients])), 183
+    )
+    counts = {analysis.question.name: sum(row.n for row in analysis.medians) for analysis in results.analyses}
     left_out = Counter(row.analysis for row in results.excluded)
     for name in ("overall survival", "progression-free survival", "progression-free survival by volume"):
         assert counts[name] + left_out[name] == len(patients) and left_out[name]

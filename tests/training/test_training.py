@@ -33,6 +33,7 @@ from bidsapp.training.networks import Cascade, build_network  # noqa: E402
 from bidsapp.training.recipe import Machine, Recipe  # noqa: E402
 from bidsapp.training.samples import Batches, tumor_sample  # noqa: E402
 from bidsapp.training.surgery import operate  # noqa: E402
+from bidsapp.training.teacher import Teacher, open_teacher  # noqa: E402
 from bidsapp.training.train import continuing, held_out_patients, train_model, untrained_model  # noqa: E402
 
 SMALL = Recipe(steps=6, spacing_mm=3, filters=(16, 24, 24), patch_voxels=16, batch_size=4, learning_rate=0.01)
@@ -277,3 +278,22 @@ def test_labels_that_are_not_there_stop_the_run(dataset, tmp_path):
     train = ("train", dataset, tmp_path / "model", "--labels", labels)
     assert "no tumor mask to learn from" in gliometry(*train, "--participant-label", 1, "--nprocs", 1, code=65)
     assert "do not apply" in gliometry(*train, "--from", "bundled", "--cascade", code=65)
+
+
+def test_a_teacher_sees_the_sequences_that_its_student_lacks(cases, tmp_path):
+    class Seeing(Teacher):
+        def shares(self, z_scores, brain):
+            assert set(z_scores) == {"t1", "t1c", "t2", "flair"}
+            return super().shares(z_scores, brain)
+
+    bundled = load_model(bundled_folder() / "tumor")
+    student, teacher = untrained_model(SMALL), Seeing(bundled, RUNTIME)
+    samples = [tumor_sample(np.random.default_rng(seed), cases[0], student, SMALL, teacher) for seed in range(12)]
+    plain = [target for inputs, target in samples if not inputs[student.sequences.index("t1c")].any()]
+    assert plain and not any(target[student.labels.index("enhancing")].any() for target in plain)
+    assert all(np.allclose(target.sum(axis=0), 1, atol=1e-4) for _, target in samples)
+    assert any(((target > 0.05) & (target < 0.95)).any() for _, target in samples)
+    soft = torch.full((1, 1, 1000), 0.7)
+    assert dice_loss(soft, soft) == pytest.approx(0, abs=1e-6) and dice_loss(torch.ones_like(soft), soft) > 0.1
+    with pytest.raises(InputError, match="works at 1 mm"):
+        open_teacher(bundled.folder, student, 1)

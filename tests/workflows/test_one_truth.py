@@ -327,7 +327,7 @@ def test_a_dry_run_shows_what_was_understood_and_writes_nothing(root, capsys):
         "FLAIR: sub-02_ses-1_FLAIR.nii.gz (2.5 x 2.5 x 2.5 mm)",
         "passed over sub-02_ses-1_SWI.nii.gz",
         "baseline ses-2, the first scan after radiotherapy",
-        "'RT end' as rt_end_day; not Site",
+        "'RT end' as rt_end_day; other columns: Site",
         "labels: 1=necrosis,2=flair,3=enhancing, by brats2023",
     ):
         assert expected in text

@@ -5,11 +5,12 @@
 // the viewer's `space`, whose axes run right, anterior and superior. Positions are in its voxels.
 const IDENTITY = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]];
 const PLANES = [{ across: 0, up: 1, normal: 2 }, { across: 0, up: 2, normal: 1 }, { across: 1, up: 2, normal: 0 }]; // in NiiVue's order
-const BRAIN_COLOR = "#f0e442", DIAMETER_COLOR = "#ff3030", MAX_SHOWN_VOXELS = 6e7;
+const BRAIN_COLOR = "#f0e442", DIAMETER_COLOR = "#ff3030", MAX_SHOWN_VOXELS = 6e7, SLAB_SLICES = 7;
 const multiply = (...all) => all.reduce((a, b) => a.map((row) => b[0].map((_, j) => row.reduce((sum, value, k) => sum + value * b[k][j], 0))));
 const moved = (matrix, [x, y, z]) => matrix.slice(0, 3).map((row) => row[0] * x + row[1] * y + row[2] * z + row[3]);
 const columnLengths = (matrix) => [0, 1, 2].map((axis) => Math.hypot(matrix[0][axis], matrix[1][axis], matrix[2][axis]));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const scaling = (steps, starts) => IDENTITY.map((row, i) => (i < 3 ? [...row.slice(0, 3).map((one) => one * steps[i]), starts[i]] : row));
 const stridesOf = (shape) => [1, shape[0], shape[0] * shape[1]];
 
 // `toLayer` takes the voxels of `shape` to the layer's.
@@ -67,32 +68,53 @@ class Pane {
     this.lesions = lesions.map((lesion) => ({ ...lesion, ends: lesion.ends.map((line) => line.map((end) => moved(toVoxel, end))) }));
   }
 
-  // An image that is finer than the space is shown on voxels that divide the space's, so it loses no detail.
   async setImage(layer, fromView = IDENTITY) {
-    const { space } = this.viewer, turn = (this.turn = {});
-    const toLayer = multiply(layer.toVoxel, fromView, space.toWorld);
-    const parts = columnLengths(toLayer).map((voxels) => Math.max(Math.ceil(voxels - 0.2), 1));
-    while (Math.max(...parts) > 1 && parts.reduce((count, part, axis) => count * part * space.shape[axis], 1) > MAX_SHOWN_VOXELS) {
+    Object.assign(this, { layer, toLayer: multiply(layer.toVoxel, fromView, this.viewer.space.toWorld), slab: null });
+    await this.start();
+    await this.load();
+  }
+
+  // Whether NiiVue has the slices that are to be shown.
+  get loaded() {
+    const { position, plane } = this.viewer, { slab } = this;
+    return slab?.plane === plane && position.every((voxel, axis) => voxel >= slab.first[axis] && voxel < slab.first[axis] + slab.size[axis]);
+  }
+
+  load() {
+    return (this.loading ??= (async () => {
+      do await this.loadSlab(); while (this.layer && !this.loaded);
+      this.loading = null;
+      this.draw();
+    })());
+  }
+
+  // Without a graphics card a whole volume takes seconds to upload, so one plane gets only the slices around its own.
+  // An image that is finer than the space is shown on voxels that divide the space's, so it loses no detail.
+  async loadSlab() {
+    const { space, spacing, position, plane } = this.viewer, { layer, toLayer } = this, normal = PLANES[plane]?.normal;
+    if (!layer) return;
+    const size = space.shape.map((side, axis) => (axis === normal ? Math.min(SLAB_SLICES, side) : side));
+    const first = size.map((side, axis) => clamp(position[axis] - (side >> 1), 0, space.shape[axis] - side));
+    const parts = columnLengths(toLayer).map((voxels, axis) => (axis === normal ? 1 : Math.max(Math.ceil(voxels - 0.2), 1)));
+    while (Math.max(...parts) > 1 && parts.reduce((count, part, axis) => count * part * size[axis], 1) > MAX_SHOWN_VOXELS) {
       parts[parts.indexOf(Math.max(...parts))] -= 1;
     }
-    const shape = space.shape.map((side, axis) => side * parts[axis]), mm = this.viewer.spacing.map((step, axis) => step / parts[axis]);
-    const scaled = (steps, starts) => IDENTITY.map((row, i) => (i < 3 ? [...row.slice(0, 3).map((one) => one * steps[i]), starts[i]] : row));
-    const data = resampled(layer, shape, multiply(toLayer, scaled(parts.map((part) => 1 / part), parts.map((part) => (1 / part - 1) / 2))));
-    const affine = scaled(mm, mm.map((step, axis) => (-step * (shape[axis] - 1)) / 2)).flat();
-    const volume = await niivue.NVImage.new(niivue.NVImage.createNiftiArray(shape, mm, affine, 2, data).buffer, "image.nii");
-    await this.start();
-    if (turn !== this.turn) return;
+    const shape = size.map((side, axis) => side * parts[axis]), mm = spacing.map((step, axis) => step / parts[axis]);
+    const toSpace = scaling(parts.map((part) => 1 / part), parts.map((part, axis) => first[axis] + (1 / part - 1) / 2));
+    const data = resampled(layer, shape, multiply(toLayer, toSpace));
+    const centered = scaling(mm, mm.map((step, axis) => (-step * (shape[axis] - 1)) / 2));
+    const volume = await niivue.NVImage.new(niivue.NVImage.createNiftiArray(shape, mm, centered.flat(), 2, data).buffer, "image.nii");
+    if (layer !== this.layer) return;
     Object.assign(volume, { cal_min: 0, cal_max: layer.white ?? 255 });
+    Object.assign(this, { slab: { plane, first, size }, drawn: null });
     this.niivue.volumes = [];
-    this.layer = layer;
+    this.niivue.opts.sliceType = plane;
     this.fit();
     this.niivue.addVolume(volume);
-    this.drawn = null;
-    this.draw();
   }
 
   clear() {
-    Object.assign(this, { turn: null, layer: null, masks: {}, lesions: [], tiles: [] });
+    Object.assign(this, { layer: null, slab: null, masks: {}, lesions: [], tiles: [] });
     this.draw();
   }
 
@@ -105,6 +127,7 @@ class Pane {
 
   draw() {
     const { space, position, plane, zoom, center, spacing } = this.viewer, nv = this.niivue;
+    if (this.layer && !this.loaded) return void (nv?.initialized && this.load());
     this.canvas.style.visibility = this.layer ? "" : "hidden";
     this.fit();
     const context = this.overlay.getContext("2d");
@@ -112,8 +135,7 @@ class Pane {
     if (!this.layer || !this.overlay.width) return;
     const state = JSON.stringify([plane < 3 ? position[PLANES[plane].normal] : position, plane, zoom, center, this.canvas.width, this.canvas.height]);
     if (state !== this.drawn) {
-      nv.opts.sliceType = plane;
-      nv.scene.crosshairPos = position.map((voxel, axis) => (voxel + 0.5) / space.shape[axis]);
+      nv.scene.crosshairPos = position.map((voxel, axis) => (voxel - this.slab.first[axis] + 0.5) / this.slab.size[axis]);
       nv.scene.pan2Dxyzmm = [...center.map((voxel, axis) => ((space.shape[axis] - 1) / 2 - voxel) * spacing[axis] * zoom), zoom];
       nv.drawScene();
       this.drawn = state;

@@ -150,9 +150,9 @@ window.addEventListener("beforeunload", (event) => { if (visit.unsaved) event.pr
 
 showTool();
 reported((async () => {
-  const loading = workList.load();
-  await here.start();
-  await loading;
+  await workList.load();
   const row = workList.find(Object.fromEntries(new URLSearchParams(location.hash.slice(1)))) ?? workList.rows.find(({ review }) => !review) ?? workList.rows[0];
-  return row ? visit.open(row) : say("No session has been through the participant level.", true);
+  if (!row) return say("No session has been through the participant level.", true);
+  // The browser compiles NiiVue's shaders while the server reads the exam.
+  return Promise.all([visit.open(row), new Promise((resolve) => setTimeout(resolve)).then(() => here.start())]);
 })());

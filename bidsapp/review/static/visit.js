@@ -46,6 +46,11 @@ const visit = {
     return Object.fromEntries(await Promise.all(masks.map(async (kind) => [kind, await this.layer(session, kind)])));
   },
 
+  layersOf(shown) {
+    const sequence = shown.sequences.includes(chosen("sequence")) ? chosen("sequence") : shown.sequences[0];
+    return Promise.all([sequence, this.layer(shown.session, sequence), this.masksOf(shown)]);
+  },
+
   async leaveFor(row) {
     await this.saving;
     if (this.unsaved) {
@@ -101,9 +106,11 @@ const visit = {
     byId("beside").value = data.beside ?? "";
     byId("there").hidden = !data.beside;
 
-    this.layer(own.session, chosen("sequence"));
-    const masks = await this.masksOf(own);
+    const first = this.layer(own.session, chosen("sequence"));
+    const masks = await this.masksOf(own), other = data.visits.find(({ session }) => session === data.beside);
+    await first;
     if (!current()) return;
+    if (other) this.layersOf(other).catch(() => {}); // fetched while this visit is drawn, and reported when it is shown
     viewer.setSpace(data.space);
     here.setMasks(masks);
     here.setLesions(own.lesions);
@@ -132,8 +139,7 @@ const visit = {
     for (const [pane, session] of [[here, data.session], [there, byId("beside").value]]) {
       const shown = data.visits.find((one) => one.session === session);
       if (!shown) continue;
-      const sequence = shown.sequences.includes(chosen("sequence")) ? chosen("sequence") : shown.sequences[0];
-      const [image, masks] = await Promise.all([this.layer(session, sequence), pane === there && this.masksOf(shown)]);
+      const [sequence, image, masks] = await this.layersOf(shown);
       if (!current()) return;
       if (pane === there && pane.masksFrom !== masks.brain) {
         pane.setMasks(masks, shown.fromView);

@@ -22,6 +22,7 @@ from bidsapp.labels import ENHANCING, SEQUENCES
 from bidsapp.progress import track
 from bidsapp.studies.models import write_results, write_study_model
 from bidsapp.studies.recurrence.features import feature_names, voxel_features
+from bidsapp.studies.recurrence.figures import write_importance_figure, write_roc_figures
 from bidsapp.studies.recurrence.model import (
     TASK,
     RecurrenceModel,
@@ -167,6 +168,7 @@ def train(cohort: Cohort, recipe: Recipe, folder: Path) -> None:
         for index, total in zip(order, np.cumsum(importance[order]))
     ]
     write_results(folder, importance=(ranking, IMPORTANCE))
+    write_importance_figure(folder, ranking)
     verdict = _write_scores(folder, rows)
     write_study_model(
         folder,
@@ -317,6 +319,7 @@ def _write_scores(folder: Path, rows: Sequence[dict[str, Any]]) -> str:
     """Returns the result in a sentence."""
     summary = summarize(rows)
     write_results(folder, evaluation=(rows, EVALUATION), summary=(summary, SUMMARY))
+    write_roc_figures(folder, rows)
     auc = {row["predictor"]: row for row in summary if (row["level"], row["metric"]) == ("voxel", "auc")}
     gain = auc["model minus distance"]
     limits = "" if gain["low"] is None else f" (95% limits {gain['low']:+.2f} to {gain['high']:+.2f})"

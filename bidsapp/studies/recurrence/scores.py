@@ -20,6 +20,7 @@ METRICS = {
     "kappa": "Cohen's kappa.",
 }
 LEVELS, PREDICTORS = ("voxel", "sector"), ("model", "distance", "uncorrected")
+FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 DIRECTIONS = np.array([step for step in np.ndindex(3, 3, 3) if step != (1, 1, 1)]) - 1
 
 
@@ -89,4 +90,6 @@ def _metrics(truth: np.ndarray, score: np.ndarray, label: np.ndarray) -> dict[st
         found["kappa"],
     )
     reason = "the truth or the call has only one class" if None in values else None
-    return dict(zip(METRICS, values)) | {"n": len(truth), "recurrent": int(truth.sum()), "reason": reason}
+    sensitivities = np.interp(FALSE_POSITIVE_RATES, *curve[1:]).tolist() if curve else None
+    counts = {"n": len(truth), "recurrent": int(truth.sum())}
+    return dict(zip(METRICS, values)) | counts | {"reason": reason, "roc": sensitivities}
