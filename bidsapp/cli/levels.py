@@ -26,7 +26,7 @@ TEMPLATE = "MNI152NLin2009cAsym"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_folders(parser)
-    parser.add_argument("analysis_level", choices=["participant", "group"])
+    parser.add_argument("analysis_level", choices=["participant", "group"], help="each subject, or the cohort")
     parser.add_argument("--version", action="version", version=f"gliometry {__version__}")
     add_option(parser, "--dry-run", action="store_true", help="show what was understood, and write nothing")
     add_options(parser)

@@ -12,7 +12,7 @@ from bidsapp.errors import InputError
 
 DESCRIPTION = "Glioma MRI in BIDS -> masks, measurements, response, QC reports and survival tables. Research use only."
 COMMANDS = {
-    "demo": "write a small simulated cohort, and run both levels on it",
+    "demo": "simulate three patients and a trial, and analyze them",
     "import": "DICOM or loose image files, and a clinical sheet -> a BIDS data set",
     "review": "check and correct the masks in a browser",
     "export": "write an exam's tumor mask as a DICOM segmentation",

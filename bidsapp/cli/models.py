@@ -21,11 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions.add_parser("list", help="the bundled models, and published ones with license and checksum")
 
     install = actions.add_parser("install", help="download, verify and import a published model", allow_abbrev=False)
-    install.add_argument("name", choices=list(CATALOG))
+    install.add_argument("name", choices=list(CATALOG), metavar="NAME", help="as `gliometry models list` gives it")
     install.add_argument("folder", type=Path, nargs="?", help="the model folder to write (default: its name)")
 
     fetch = actions.add_parser("fetch", help="download a published model's own files", allow_abbrev=False)
-    fetch.add_argument("name", choices=list(CATALOG))
+    fetch.add_argument("name", choices=list(CATALOG), metavar="NAME", help="as `gliometry models list` gives it")
     fetch.add_argument("folder", type=Path, help="a new folder for the download")
 
     for action in (install, fetch):

@@ -10,8 +10,8 @@ from bidsapp.cli.options import add_list, add_option, positive
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     levels.add_folders(parser)
     group = parser.add_argument_group("Slurm")
-    add_option(group, "--partition", metavar="NAME")
-    add_option(group, "--account", metavar="NAME")
+    add_option(group, "--partition", metavar="NAME", help="to run the jobs in")
+    add_option(group, "--account", metavar="NAME", help="to charge them to")
     add_option(group, "--minutes", type=positive, default=60, metavar="N", help="time limit of a job (default: 60)")
     add_option(group, "--mem-gb", type=positive, default=8, metavar="N", help="memory of a job (default: 8)")
     add_option(group, "--gpus", type=positive, metavar="N", help="GPUs for each participant job (default: none)")

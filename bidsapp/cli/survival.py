@@ -8,7 +8,7 @@ from bidsapp.cli.options import add_list, add_option
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", type=Path, help="a row for each patient, as TSV, CSV or .xlsx")
-    parser.add_argument("output_dir", type=Path)
+    parser.add_argument("output_dir", type=Path, help="the folder for the tables, figures and page")
     parser.add_argument("--time", required=True, metavar="COLUMN", help="the time to the event or to censoring")
     parser.add_argument("--event", required=True, metavar="COLUMN", help="1 for an event, 0 if censored")
     parser.add_argument("--by", metavar="COLUMN", help="the groups to compare")

@@ -8,6 +8,7 @@ from bidsapp.dataset.raw import write_clinical, write_description, write_exam
 from bidsapp.demo.phantom import Tumor, random_motion, simulate_exam
 from bidsapp.errors import InputError
 from bidsapp.files import read_json
+from bidsapp.imaging.image import Image
 
 NAME = "Simulated glioma cohort (no real patients)"
 FRONTAL, PARIETAL, OTHER_SIDE = (-26, 20, 24), (27, -44, 27), (-27, 9, 27)
@@ -68,12 +69,13 @@ def write_cohort(root: Path) -> None:
                     "clinical_status": "stable",
                 }
             )
-            phantom = simulate_exam(tumors, rng)
-            center_mm = phantom.brain.grid.center_mm
-            pose = random_motion(center_mm, rng, 6, 5)
-            images = {
-                name: image.moved(random_motion(center_mm, rng, 2, 1.5) @ pose)
-                for name, image in phantom.images.items()
-            }
-            write_exam(root, subject, session, images)
+            write_exam(root, subject, session, scanned(tumors, rng))
         write_clinical(root, subject, rows)
+
+
+def scanned(tumors: list[Tumor], rng: np.random.Generator) -> dict[str, Image]:
+    """An exam's sequences. The head lies differently in each exam, and moves a little within one."""
+    phantom = simulate_exam(tumors, rng)
+    center_mm = phantom.brain.grid.center_mm
+    pose = random_motion(center_mm, rng, 6, 5)
+    return {name: image.moved(random_motion(center_mm, rng, 2, 1.5) @ pose) for name, image in phantom.images.items()}
