@@ -7,7 +7,7 @@ demo: .venv/installed
 	.venv/bin/gliometry demo demo
 
 test: .venv/tools
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/tools
 	.venv/bin/ruff check .

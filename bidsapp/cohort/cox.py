@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from bidsapp.cohort.facts import in_natural_order
 from bidsapp.cohort.hazards import Z_95, CoxModel, NoFit, c_index, chi2_p
 from bidsapp.cohort.rows import CoxRow, ProportionalityRow
 
@@ -85,7 +86,7 @@ def _terms(
         base = levels[0]
         if name == by:
             base = reference if reference in levels else values.mode()[0]
-        for level in levels:
+        for level in in_natural_order(levels):
             if level != base:
                 terms.append(replace(counts, term=name, level=level, reference=base))
                 columns.append((values == level).to_numpy(float))

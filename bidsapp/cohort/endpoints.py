@@ -7,7 +7,7 @@ import pandas as pd
 
 from bidsapp.cohort.concordance import compare_c_indices
 from bidsapp.cohort.cox import cox
-from bidsapp.cohort.facts import CohortFacts, column_title
+from bidsapp.cohort.facts import CohortFacts, column_title, usual_reference
 from bidsapp.cohort.patients import PatientRow, worst_level
 from bidsapp.cohort.readers import FINDERS, extent_of, first_resection_class, main_class, progression_days
 from bidsapp.cohort.rows import ConcordanceRow
@@ -88,7 +88,8 @@ def _from_day_zero(
         for column, values in chosen.items() if endpoint in (OS, PFS, VOLUME_PFS) else ():
             title = f"{endpoint.name}{',' if endpoint is VOLUME_PFS else ''} by {column_title(column)}"
             question = replace(whole, name=f"{endpoint.name} by {column}", title=title, by=column, term=column)
-            yield question, _frame(patients, endpoint, [None if pd.isna(value) else value for value in values])
+            frame = _frame(patients, endpoint, [None if pd.isna(value) else value for value in values])
+            yield replace(question, reference=usual_reference(frame["group"])), frame
         for by, groups in by_resection.items() if endpoint in (OS, PFS) else ():
             name = f"{endpoint.name} by {by}"
             yield replace(whole, name=name, title=name, by=by), _frame(patients, endpoint, groups)

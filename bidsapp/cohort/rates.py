@@ -8,8 +8,9 @@ from typing import Annotated
 import pandas as pd
 
 from bidsapp.cohort.agreement import proportion
+from bidsapp.cohort.facts import in_natural_order
 from bidsapp.cohort.patients import PatientRow
-from bidsapp.cohort.survival import EVERYONE, in_natural_order
+from bidsapp.cohort.survival import EVERYONE
 from bidsapp.response.records import BEST_FIRST, Rano
 
 

@@ -3,7 +3,6 @@
 A frame has `time`, `event` and `group`, a row for each patient.
 """
 
-import re
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bidsapp.cohort.cox import MIN_EVENTS, CoxResult, cox
+from bidsapp.cohort.facts import in_natural_order
 from bidsapp.cohort.hazards import Steps, chi2_p, kaplan_meier, logrank, time_at
 from bidsapp.cohort.rows import LogrankRow, MedianRow, PairwiseRow, SurvivalRateRow
 
@@ -91,11 +91,6 @@ def analyze(question: Question, frame: pd.DataFrame, covariates: pd.DataFrame) -
         [PairwiseRow(a.group, b.group, _logrank(question, [a, b])) for a, b in combinations(curves, 2)],
         cox(question.name, frame, covariates, question.reference, question.term) if modelled else CoxResult(),
     )
-
-
-def in_natural_order(names: set[str]) -> list[str]:
-    """With 2 before 10."""
-    return sorted(names, key=lambda name: re.sub(r"(?<![\d.])\d+", lambda digits: digits[0].zfill(12), name))
 
 
 def _medians(question: Question, curve: Curve) -> MedianRow:

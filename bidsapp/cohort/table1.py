@@ -7,9 +7,9 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 
-from bidsapp.cohort.facts import CohortFacts
+from bidsapp.cohort.facts import CohortFacts, in_natural_order
 from bidsapp.cohort.patients import PatientRow
-from bidsapp.cohort.survival import EVERYONE, in_natural_order
+from bidsapp.cohort.survival import EVERYONE
 from bidsapp.response.assess import Assessment
 from bidsapp.response.records import Scan
 

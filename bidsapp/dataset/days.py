@@ -83,6 +83,10 @@ def place_days(
     sessions = {name: day for name, day in stated.items() if name not in EVENT_DATES}
     zero = stated.get("surgery_day", min(sessions.values(), default=0))
     surgery, rt_end, end = (stated[name] - zero if name in stated else None for name in EVENT_DATES)
+    last_visit = max(sessions.values(), default=zero) - zero
+    if end is None and not died and last_visit > 0 and any("death_date" in row.cells for row in facts):
+        # With no last contact, the curves would hold only those who died. The last visit is one.
+        end, died = last_visit, False
     if end is not None and end < 0:
         raise InputError(f"{where}: the end of follow-up is {-end:g} days before day zero")
     progression = _reader_progression(where, facts, origin, zero)
@@ -111,7 +115,7 @@ def _add_end_of_follow_up(
 ) -> bool | None:
     """Sheets often have a date of death and one of last contact in place of os_date. Returns whether they died."""
     died = agreed(facts, "os_event", lambda row, column: row.choice(column, EVENTS))
-    death, contact = agreed(facts, "death_date", Row.date), agreed(facts, "last_contact_date", Row.date)
+    death = agreed(facts, "death_date", Row.date)
     if "os_days" in events or "os_days" in dates:
         return True if died is None and death else died
     if death:
@@ -119,7 +123,7 @@ def _add_end_of_follow_up(
             raise InputError(f"{where}: os_event says alive, but there is a death_date")
         dates["os_days"] = death
         return True
-    if contact and not died:
+    if not died and (contact := agreed(facts, "last_contact_date", Row.date)):
         dates["os_days"] = contact
         return False if any("death_date" in row.cells for row in facts) else died
     return died

@@ -12,11 +12,12 @@ from bidsapp.imaging.nifti import encode_image
 
 SURGERY = date(2021, 3, 3)
 SHEET = """\
-Patient,Scan date,Time point,Dexamethasone (mg),Clinical status,Date of surgery,RT end,IDH status,Date of death
-sim1,2021-03-01,preop,4,stable,2021-03-03,2021-05-12,wild type,2022-06-01
-sim1,2021-03-05,postop,4,stable,,,,
-sim1,2021-06-09,followup,0,stable,,,,
-sim1,2021-09-29,followup,0,stable,,,,
+Patient,Scan date,Time point,Dexamethasone (mg),Clinical status,Date of surgery,RT end,\
+IDH status,Date of death,Last follow-up
+sim1,2021-03-01,preop,4,stable,2021-03-03,2021-05-12,wild type,2022-06-01,
+sim1,2021-03-05,postop,4,stable,,,,,
+sim1,2021-06-09,followup,0,stable,,,,,
+sim1,2021-09-29,followup,0,stable,,,,,
 """
 
 

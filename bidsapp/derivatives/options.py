@@ -3,6 +3,7 @@
 They hold full paths, and so lie among the logs.
 """
 
+import logging
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,12 @@ def remember_options(settings: Settings, level: str) -> None:
             "reference": settings.reference and str(settings.reference.resolve()),
         }
     with exclusive(settings.output_dir, "options"):
-        write_json(_path(settings.output_dir), _stored(settings.output_dir) | options)
+        stored = _stored(settings.output_dir)
+        write_json(_path(settings.output_dir), stored | options)
+    if (before := stored.get("criteria", options["criteria"])) != options["criteria"]:
+        logging.getLogger(__name__).warning(
+            "this run replaces calls that were made with --rano %s --confirmation-days %g", *before.values()
+        )
 
 
 def with_remembered_options(settings: Settings) -> Settings:

@@ -18,6 +18,8 @@ NOT_AN_ID = re.compile(
     r"segmentations?|",
     re.IGNORECASE,
 )
+DATED = re.compile(r"(?<!\d)((19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d|\d\d?[-_.]\d\d?[-_.](19|20)\d\d)(?!\d)")
+ABOUT_A_SCAN = re.compile(r"(?<![a-z])(mri?|mrt|irm|brain|head|scan|exam|study)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def guess_fields(root: Path, sidecars: Mapping[Path, Mapping[str, Any]]) -> dict
         person = f"folder:{_group(root, holder)}"
         if recorded := sidecars[path].get("PatientID"):
             patient, person = str(recorded), ""
-        found[path] = {"patient": patient, "person": person, "session": visit} | name.fields
+        found[path] = {"patient": patient, "person": person, "session": ""} | visit | name.fields
     return found
 
 
@@ -71,15 +73,26 @@ def _before_protocol(stem: str, sidecar: Mapping[str, Any]) -> str | None:
     return None
 
 
-def _patient_folder(folder: Path) -> tuple[Path, str]:
-    """The nearest folder that is not named for a format or a visit, and the visit."""
-    visit = ""
+def _patient_folder(folder: Path) -> tuple[Path, dict[str, str]]:
+    """The nearest folder that is not named for a format or a visit, and the visit's fields."""
+    visit: dict[str, str] = {}
     for candidate in [folder, *folder.parents]:
-        if not visit and re.fullmatch(VISIT, candidate.name, re.IGNORECASE):
-            visit = candidate.name
-        elif not NOT_AN_ID.fullmatch(candidate.name):
+        if not visit and (visit := _visit_fields(candidate.name)):
+            continue
+        if not NOT_AN_ID.fullmatch(candidate.name):
             return candidate, visit
     return folder, visit
+
+
+def _visit_fields(name: str) -> dict[str, str]:
+    """Of a folder such as `preop` or `MRI 2020-01-10 follow up`. Any other word beside a date may be a patient's id."""
+    if re.fullmatch(VISIT, name, re.IGNORECASE):
+        return {"session": name}
+    if date := DATED.search(name):
+        rest = ABOUT_A_SCAN.sub("", name.replace(date[0], "")).strip(" -_.,()")
+        if not rest or re.fullmatch(VISIT, rest, re.IGNORECASE):
+            return {"date": date[0], "session": rest}
+    return {}
 
 
 def _group(root: Path, holder: Path) -> str:

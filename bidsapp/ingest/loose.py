@@ -10,7 +10,7 @@ from typing import Any
 
 from bidsapp.errors import InputError
 from bidsapp.files import read_json
-from bidsapp.ingest.file_names import DATE, EXTENSION, named_kind, read_dates
+from bidsapp.ingest.file_names import DATE, EXTENSION, TIMEPOINTS, named_kind, read_dates
 from bidsapp.ingest.folders import guess_fields
 from bidsapp.ingest.headers import sidecar_acquisition
 from bidsapp.ingest.layouts import DEEPBRATUMIA_LABELS, Known, known_layout
@@ -112,6 +112,8 @@ def _placed(
         day = 7 * int(fields["week"])
     visit = fields.get("session", "")
     origin = Origin(fields["patient"], fields.get("person", ""), f"{visit} {time} {day}", time, day, visit)
+    if time:  # so the session is numbered, and its name would be lost
+        origin = replace(origin, timepoint=TIMEPOINTS.get(re.sub(r"[\W_]", "", visit.lower()), origin.timepoint))
     acquisition = sidecar_acquisition(sidecar, fields["sequence"].strip())
     if acquisition.number is None and "series" in fields:
         acquisition = replace(acquisition, number=int(fields["series"]))

@@ -82,7 +82,7 @@ def write_tables(root: Path, merged: Tables, fresh: Tables, written: Tables) -> 
 
 
 def without_failed(root: Path, merged: Tables, edits: Tables) -> Tables:
-    """Only the rows that have a folder, that a person typed, or that never had a scan."""
+    """Only the rows that have a folder, that a person typed, or whose clinical facts count without a scan."""
     kept: Tables = {}
     for name, rows in merged.items():
         folder = root / Path(name).parent
@@ -91,7 +91,7 @@ def without_failed(root: Path, merged: Tables, edits: Tables) -> Tables:
             for label, cells in rows.items()
             if any((folder / label).glob("**/*.nii.gz"))
             or label in edits.get(name, {})
-            or (label.startswith(WITHOUT_SCAN) and any(folder.glob("**/*.nii.gz")))
+            or (cells.keys() - {"day"} and name != PARTICIPANTS and any(folder.glob("**/*.nii.gz")))
         }
     return {name: rows for name, rows in kept.items() if rows}
 

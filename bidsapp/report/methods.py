@@ -80,8 +80,8 @@ def _imaging(methods: Methods, burden: Sequence[BurdenRow], marks: Marks) -> Ite
     for origin, how in ((Origin.SUPPLIED, "supplied"), (Origin.EDITED, "corrected")):
         if count := sum(row.mask_origin == origin for row in used):
             yield f"In {counted(count, 'exam')}, the investigators {how} the tumor mask."
-    if any(reviews):
-        accepted, rejected = reviews.count(Review.ACCEPTED), reviews.count(Review.REJECTED)
+    accepted = sum(marks.of(row.participant_id, row.session_id).review == Review.ACCEPTED for row in used)
+    if (rejected := reviews.count(Review.REJECTED)) or accepted:
         yield f"On visual review, {counted(accepted, 'exam')} passed, and {rejected} did not and so did not count."
     if used:
         yield "Volumes were measured on the masks in each scan's own grid."
@@ -109,8 +109,8 @@ def _response(methods: Methods, assessments: Sequence[Assessment]) -> Iterator[s
         called = [row.imaging_only for row in rows if row.imaging_only is not None]
         if any(called):
             yield (
-                f"For {sum(called)} of {counted(len(called), 'follow-up visit')}, the radiotherapy date, steroid dose "
-                "or clinical status was not given."
+                f"For {sum(called)} of {counted(len(called), 'follow-up visit')}, the call lacked the radiotherapy "
+                "date, the clinical status, or the steroid dose at that visit or at baseline."
             )
     if any(row.btrads for row in rows):
         yield (

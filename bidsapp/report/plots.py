@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -53,7 +54,9 @@ def plot(
 def svg(axes: Axes) -> str:
     stream = io.StringIO()
     metadata: Mapping[str, Any] = {"Date": None, "Creator": None}
-    axes.figure.figure.savefig(stream, format="svg", metadata=metadata)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the text is kept as text, and set in the reader's fonts
+        axes.figure.figure.savefig(stream, format="svg", metadata=metadata)
     return stream.getvalue()
 
 

@@ -28,6 +28,8 @@ def _survival(methods: Methods, results: CohortResults) -> Iterator[str]:
     zeros = Counter(row.day_zero for row in results.patients)
     starts = [f"the {zero} ({counted(count, 'patient')})" for zero, count in zeros.items()]
     yield f"Times were counted from {' or '.join(starts)}."
+    if "os" in endpoints and (lacking := sum(row.analysis == "overall survival" for row in results.excluded)):
+        yield f"Overall survival was not known for {counted(lacking, 'patient')}."
     if endpoints & {"pfs", "volume_pfs"}:
         yield "Progression-free survival ended at progression or death, or was censored at the last assessed visit."
     yield (

@@ -80,7 +80,8 @@ def _key_pictures(visit: ShownVisit, panels: Mapping[str, list[Panel]]) -> list[
     found = [(visit.lesions[panel["rank"]], panel) for panel in panels["diameters"][: len(visit.lesions)]]
     found.sort(key=lambda pair: pair[0].role != "new since baseline")
     chosen = [
-        panel | {"detail": f"lesion {lesion.row.lesion_id}: {panel['title']}, {lesion.role}"} for lesion, panel in found
+        panel | {"detail": f"lesion {lesion.row.lesion_id}: {lesion.size_mm} mm, {lesion.role}"}
+        for lesion, panel in found
     ]
     chosen = chosen or [panel | {"detail": panel["title"]} for panel in panels["tumor"][:1]]
     return [panel | {"title": visit.caption} for panel in chosen[:KEY_PICTURES]]

@@ -114,7 +114,7 @@ def _panel(
     lines_mm = list(apply_affine(pictured.to_first, lesion.ends_mm)) if lesion and not visit.absence else []
     detail = SEQUENCE_TITLES[sequence]
     if lesion and not visit.absence:
-        detail = f"{lesion.row.long_mm:.0f} x {lesion.row.short_mm:.0f} mm, {lesion.role}"
+        detail = f"{lesion.size_mm} mm, {lesion.role}"
     if visit.burden and visit.burden.lesions_tracked is False:
         detail += "; not aligned"
     panel = make_panel(visit.caption, "axial", grid, gray(image, grid, brain), overlay, lines_mm)

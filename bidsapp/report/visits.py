@@ -8,6 +8,7 @@ import numpy as np
 from bidsapp.derivatives.marks import Mark, Marks, Review
 from bidsapp.derivatives.measures import NOT_VALIDATED, Measurements, shown_rows
 from bidsapp.labels import NO_SESSION, Phase
+from bidsapp.measure.lesions import MEASURABLE_MM
 from bidsapp.measure.rows import BurdenRow, LesionRow, QualityRow, Status
 from bidsapp.measure.tracking import Change
 from bidsapp.response.assess import Assessment
@@ -29,6 +30,12 @@ class ShownLesion:
     row: LesionRow
     role: str  # in the RANO call
     history: str | None
+
+    @property
+    def size_mm(self) -> str:
+        """9.96 must not read as 10.0 beside "not measurable"."""
+        decimals = 2 if round(self.row.short_mm, 1) == MEASURABLE_MM > self.row.short_mm else 1
+        return f"{self.row.long_mm:.{decimals}f} x {self.row.short_mm:.{decimals}f}"
 
     @property
     def ends_mm(self) -> np.ndarray:

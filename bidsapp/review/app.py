@@ -16,12 +16,13 @@ from starlette.staticfiles import StaticFiles
 
 from bidsapp.derivatives.layout import MASKS, ExamFiles
 from bidsapp.derivatives.marks import Mark, Review, change_mark
-from bidsapp.derivatives.masks import MaskChanged
+from bidsapp.derivatives.masks import MaskChanged, mask_hashes
+from bidsapp.derivatives.records import read_record
 from bidsapp.errors import InputError, report_failure
 from bidsapp.files import fingerprint
 from bidsapp.report.layers import described, zipped
 from bidsapp.report.pages import niivue_zipped, render
-from bidsapp.review.edits import Edit, save_edit, version_path
+from bidsapp.review.edits import CHANGED, Edit, save_edit, version_path
 from bidsapp.review.exam import open_exam
 from bidsapp.review.study import Study, Unknown
 from bidsapp.review.visit import describe_visit
@@ -38,6 +39,7 @@ class MarkChange(BaseModel):
     field: Literal["review", "note"]
     value: Annotated[str, Field(max_length=2000)]
     seen: str  # the value that it replaces
+    versions: dict[str, str] | None = None  # the hashes of the masks that the reader has on the screen
 
 
 def make_app(study: Study, token: str) -> Starlette:
@@ -99,9 +101,14 @@ def _layer(study: Study, request: Request, body: bytes) -> Response:
 
 def _mark(study: Study, request: Request, body: bytes) -> Response:
     asked, written = MarkChange.model_validate_json(body), True
-    study.exam(asked.subject, asked.session)
+    files = study.exam(asked.subject, asked.session)
     if asked.field == "review" and asked.value not in ("", Review.ACCEPTED, Review.REJECTED):
         raise InputError("A session is accepted, rejected or not reviewed.")
+    if (asked.field, asked.value) == ("review", Review.ACCEPTED):
+        if (record := read_record(files)) is None or record.error:
+            raise InputError("It failed, so it has no masks to accept.")
+        if asked.versions not in (None, mask_hashes(files)):
+            raise MaskChanged(f"{CHANGED} Open the visit again, and look at it.")
 
     def change(mark: Mark) -> Mark:
         nonlocal written
@@ -124,4 +131,4 @@ def _group(study: Study, request: Request, body: bytes) -> Response:
     # The statistics take seconds to import, which opening the first exam need not wait for.
     from bidsapp.workflows.group import run_group
 
-    return JSONResponse({"failures": run_group(study.context.settings)})
+    return JSONResponse({"failures": run_group(study.settings)})

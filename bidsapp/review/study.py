@@ -11,14 +11,17 @@ from bidsapp.dataset.names import folders, imaged_sessions
 from bidsapp.derivatives.layout import ExamFiles, SubjectFiles
 from bidsapp.derivatives.marks import merge_marks
 from bidsapp.derivatives.measures import read_measurements, with_scans
+from bidsapp.derivatives.options import with_remembered_options
 from bidsapp.derivatives.staleness import Freshness, file_stat, subject_freshness
 from bidsapp.errors import InputError
 from bidsapp.measure.rows import QualityRow
 from bidsapp.report.visits import ShownVisit, shown_visits
 from bidsapp.response.assess import Assessment, assess
+from bidsapp.settings import Settings
 from bidsapp.tables.records import read_records
 from bidsapp.workflows.context import Context
 from bidsapp.workflows.measure import FAILED_DOUBT
+from bidsapp.workflows.networks import Networks
 from bidsapp.workflows.subject import update_subject
 
 
@@ -29,6 +32,11 @@ class Unknown(InputError):
 @dataclass(frozen=True)
 class Study:
     context: Context
+
+    @property
+    def settings(self) -> Settings:
+        """Those of the latest run, which may have been made since the server started."""
+        return with_remembered_options(self.context.settings)
 
     @property
     def root(self) -> Path:
@@ -60,9 +68,12 @@ class Study:
 
     def update(self, subject: str) -> Context:
         """Bring the subject's tables and page up to date, as either level would."""
-        settings, files = self.context.settings, SubjectFiles(self.root, subject)
+        settings, files = self.settings, SubjectFiles(self.root, subject)
         clinical = ClinicalTables(settings.bids_dir, settings.column)
-        context = replace(self.context, clinical=clinical, marks=merge_marks(self.root))
+        networks = _networks(settings.models, settings.nprocs)
+        context = replace(
+            self.context, settings=settings, clinical=clinical, networks=networks, marks=merge_marks(self.root)
+        )
         if subject_freshness(files, clinical.patient(subject), context.marks, settings) == Freshness.STALE:
             with ThreadPoolExecutor(2) as pool:
                 if error := update_subject(files, context, pool).error:
@@ -83,6 +94,11 @@ class Study:
         warning = "it has no tables: it failed, or a job is working on it"
         names = [name for name in imaged_sessions(self.bids_root, files.subject) if files.exam(name).record.exists()]
         return [QualityRow(files.subject, name, doubt=FAILED_DOUBT, warnings=warning) for name in names]
+
+
+@lru_cache(maxsize=1)
+def _networks(models: tuple[Path, ...], nprocs: int) -> Networks:
+    return Networks(models, nprocs=nprocs)
 
 
 @lru_cache(maxsize=20_000)

@@ -53,7 +53,7 @@ COMMON_NAMES = {
     "os_event": "os status,vital status,survival status,dead,died,deceased",
     "death_date": "date of death",
     "last_contact_date": "date of last contact,last contact,last follow-up date,date of last follow-up,"
-    "last known alive",
+    "last known alive,last follow-up,last seen,date last seen,last seen alive,last fu,last fu date,last visit date",
     "idh": "idh status,idh1,idh1 status,idh1/2,idh1/2 status,idh mutation,idh mutation status,idh1 mutation,idh mutant",
     "procedure": "type of surgery,surgery type,surgical procedure",
     "age": "age years,age at diagnosis,age at surgery,age at diagnosis years,age at surgery years",
@@ -78,6 +78,7 @@ LOOKALIKES = {
     ),
     SURVIVAL_TIME: (r"(^|_)os(_|$)|surviv|death.*(da|time)|(da|time).*death", "pfs|prog|event|status"),
     ("os_event", "death_date"): (r"(^|_)event|vital|dead|deceas|death|alive|censor|^status$", "pfs|prog|adverse"),
+    ("last_contact_date", "os_days", "os_date"): (r"last.*(follow|contact|seen|alive|_fu)|(^|_)lfu(_|$)", "status"),
     ("idh",): (r"(^|_)idh", ""),
     ("procedure",): (r"biops|procedure|(?=.*(surg|operat))(?=.*type)", "date|day"),
     ("age",): (r"(^|_)age(_|$)", ""),
@@ -243,6 +244,8 @@ def _lookalike(
         if family[0] not in wanted or present & set(family):
             continue
         if family[0] == "os_event" and not present & set(SURVIVAL_TIME):
+            continue
+        if family[0] == "last_contact_date" and "death_date" not in present:
             continue
         for name in columns:
             words = "_".join(words_of(name))

@@ -33,6 +33,13 @@ def write_cohort(
             *notes,
             f"{len(contradicted)} patients, such as {contradicted[0]}, have no survival times: {SCAN_AFTER_DEATH}",
         ]
+    died = [row.os_event for row in results.patients if row.os_days is not None and row.os_event is not None]
+    if died and all(died) and len(died) < len(patients):
+        notes = [
+            *notes,
+            f"overall survival holds only the {len(died)} of {len(patients)} patients who died, and so is too short "
+            "if the others are alive; give them os_days and os_event",
+        ]
     marks = marks or Marks()
     folder = group_folder(root)
     write_records(folder / "response.tsv", responses, ResponseRow)

@@ -164,10 +164,10 @@ def _make_exam(
         )
     else:
         result = _as_recorded(known, previous)
-    if "tumor" in by_person:
-        require_in_brain(result.masks["tumor"].image, result.masks["brain"].image, by_person["tumor"])
-
     record = _record(previous, inputs, sequences, given, result, context)
+    if "tumor" in by_person:
+        outside = require_in_brain(result.masks["tumor"].image, result.masks["brain"].image, by_person["tumor"])
+        record = replace(record, warnings=[*record.warnings, *outside])
     record = replace(
         record, outdated=outdated, source_stats={name: file_stat(path) for name, path in paths.items() if path.exists()}
     )

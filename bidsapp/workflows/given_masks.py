@@ -90,11 +90,12 @@ def persons_masks(files: ExamFiles, previous: ExamRecord, inputs: ExamInputs, of
     return given
 
 
-def require_in_brain(tumor: Image, brain: Image, path: Path) -> None:
-    """Voxels that were flipped or turned under an unchanged header land partly outside the head's brain."""
+def require_in_brain(tumor: Image, brain: Image, path: Path) -> list[str]:
+    """Voxels that were flipped under an unchanged header land partly outside the brain. Less of that is a warning."""
     outside_ml, whole_ml = outside_brain_ml(tumor, brain)
     if outside_ml > max(MAX_OUTSIDE_SHARE * whole_ml, MAX_OUTSIDE_ML):
         raise InputError(
             f"{path}: {outside_ml:.1f} of its {whole_ml:.1f} mL lie outside the brain mask. Its voxels may be flipped "
             "against its header; if the tumor is really there, widen the brain mask"
         )
+    return [f"{outside_ml:.1f} mL of the tumor mask lie outside the brain"] if outside_ml > MAX_OUTSIDE_ML else []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bidsapp.cohort.facts import column_title
+from bidsapp.cohort.facts import column_title, usual_reference
 from bidsapp.cohort.survival import MONTHS_IN, Question, analyze
 from bidsapp.derivatives.cohort_files import SURVIVAL_TABLES, write_figures, write_survival_tables
 from bidsapp.derivatives.columns import write_described
@@ -14,12 +14,12 @@ from bidsapp.errors import InputError
 from bidsapp.files import write_file
 from bidsapp.report.cohort_figures import survival_figures
 from bidsapp.report.cohort_pages import survival_page
-from bidsapp.tables.cells import NUMBER, Table
+from bidsapp.tables.cells import Table
 from bidsapp.tables.clinical_columns import common_name, is_last_resort_id
 from bidsapp.tables.clinical_words import EVENTS
 from bidsapp.tables.covariates import read_categories, read_covariates
 from bidsapp.tables.read import column_name, read_table
-from bidsapp.tables.words import words_of
+from bidsapp.tables.words import YES_NO, words_of
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +49,7 @@ def analyze_table(
     needed = [time, event, *filter(None, [by])]
     table = read_table(path, [*needed, *adjust])
     _require_one_row_each(table)
+    _refuse_censoring_flag(table, event)
     rows = {str(row.line): row for row in table.rows}
     excluded = []
     for line, row in list(rows.items()):
@@ -105,6 +106,15 @@ def _title(time: str, by: str | None) -> str:
     return f"{name} by {column_title(by)}" if by else name
 
 
+def _refuse_censoring_flag(table: Table, event: str) -> None:
+    """Under such a name, 1 means an event in some tables and none in others."""
+    if "cens" in event and any(map(YES_NO.knows, table.by_column[event])):
+        raise InputError(
+            f"{table.path}: under {table.headers[event]!r}, 1 or yes could mean censored or not. Give a column such as "
+            "`event`, in which it means an event"
+        )
+
+
 def _require_one_row_each(table: Table) -> None:
     """A table of visits would count each patient as often as they came."""
     named = [name for name in table.columns if common_name(name) == "participant_id"]
@@ -119,7 +129,7 @@ def _require_one_row_each(table: Table) -> None:
 def _reference(groups: pd.Series, named: str | None, path: Path) -> str | None:
     levels = {level.lower(): level for level in groups.unique()}
     if named is None:
-        return min(levels, key=float) if all(map(NUMBER.fullmatch, levels)) else None
+        return usual_reference(groups)
     if named.lower() not in levels:
         raise InputError(f"{path}: --reference-group {named} is none of {', '.join(levels.values())}")
     return levels[named.lower()]

@@ -203,3 +203,29 @@ def test_an_analysis_with_nothing_to_show_takes_one_line(tmp_path):
     assert run("survival", table, tmp_path / "out", "--time", "pfs_days", "--event", "event") == 0
     assert "Progression-free survival: no events among 2 patients." in (tmp_path / "out/survival.html").read_text()
     assert not list((tmp_path / "out").rglob("*.svg"))
+
+
+@pytest.mark.parametrize(
+    ("header", "days"), [("Last_follow-up", "152"), ("remark", "60"), ("last_clinic_contact", None)]
+)
+def test_the_living_stay_in_overall_survival_beside_a_date_of_death(tmp_path, header, days):
+    rows = ["a 1 2020-01-01 2 2020-02-01 n/a", "b 1 2020-01-01 2 n/a 2020-06-01", "b 2 2020-03-01 2 n/a n/a"]
+    table = write_text_table(tmp_path / "t.tsv", f"patient visit date enhancing_ml date_of_death {header}", *rows)
+    assert run("respond", table, tmp_path / "o.tsv", "--cohort", tmp_path / "c") == (0 if days else 65)
+    if days:
+        found = [(row["os_days"], row["os_event"]) for row in read_tsv(tmp_path / "c/group/survival.tsv")]
+        assert found == [("31", "1"), (days, "0")]
+
+
+def test_numbered_groups_are_held_against_the_lowest(tmp_path):
+    rows = [f"p{n} 1 0 2 {10 + n * 7 % 31} 1 {(5, 10, 10, 20)[n % 4]}" for n in range(40)]
+    table = write_text_table(tmp_path / "t.tsv", "patient visit day enhancing_ml os_days os_event dose", *rows)
+    assert run("respond", table, tmp_path / "o.tsv", "--cohort", tmp_path / "c", "--by", "dose") == 0
+    terms = [row for row in read_tsv(tmp_path / "c/group/cox.tsv") if row["analysis"] == "overall survival by dose"]
+    assert [(row["level"], row["reference"]) for row in terms] == [("10", "5"), ("20", "5")]
+
+
+def test_a_column_named_censored_is_refused_unless_its_words_settle_it(tmp_path):
+    for cells, code in ((("1", "0"), 65), (("dead", "alive"), 0)):
+        table = write_text_table(tmp_path / "t.tsv", "days censored", f"5 {cells[0]}", f"9 {cells[1]}")
+        assert run("survival", table, tmp_path / "out", "--time", "days", "--event", "censored") == code

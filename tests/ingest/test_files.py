@@ -127,6 +127,19 @@ def test_a_pattern_overrules_an_earlier_guess_and_outlasts_its_option(tmp_path, 
     assert [row["day"] for row in read_tsv(tmp_path / "bids/sub-001/sub-001_sessions.tsv")] == ["0", "17"]
 
 
+def test_a_visits_folder_may_have_words_beside_its_date(tmp_path, run_import):
+    expected = {
+        "004471/2020-01-10 preop/t1c": "sub-001 ses-01 t1c",
+        "004471/MRI 2020-07-01 follow up/nifti/t1c": "sub-001 ses-02 t1c",
+        "004471/follow-up_20.10.2020/t1c": "sub-001 ses-03 t1c",
+        "2020-01-10 smith/t1c": "sub-002 ses-01 t1c",
+    }
+    planned(tmp_path, run_import, expected)
+    run_import()
+    visits = [(row["day"], row["timepoint"]) for row in read_tsv(tmp_path / "bids/sub-001/sub-001_sessions.tsv")]
+    assert visits == [("0", "preop"), ("173", "n/a"), ("284", "n/a")]
+
+
 def test_ids_may_be_kept(tmp_path, run_import):
     expected = {"G_01_t1_post": "sub-G01 ses-01 t1c", "G_02_t2_flair": "sub-G02 ses-01 flair"}
     planned(tmp_path, run_import, expected, "--pattern", "{patient}_{sequence}.nii.gz", "--keep-ids")

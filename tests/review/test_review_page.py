@@ -179,10 +179,22 @@ def test_two_tabs_never_overwrite_each_other(root, serve, page):
         expect(page.locator("#work-list [aria-current]")).to_contain_text("from the first tab")
         other.fill(".review input", "from the second")
         expect(other.locator(".review .problem")).to_contain_text("from the first tab")
+        page.keyboard.press("a")  # this tab has not seen the other's correction
+        expect(page.locator(".review .problem")).to_contain_text("changed elsewhere")
         other.select_option(".review select", "accepted")
         expect(other.locator("#work-list [aria-current]")).to_contain_text("accepted")
     assert read_tsv(root / "out/review/marks.tsv")[-1]["review"] == "accepted"
     assert read_tsv(root / "out/review/marks.tsv")[0]["note"] == "from the first tab"
+
+
+def test_a_stroke_during_a_save_is_saved_before_the_visit_is_accepted(root, serve, page):
+    open_visit(page, serve(root))
+    paint(page, "tumor 4", row=40)
+    page.keyboard.press("Control+s")
+    paint(page, "tumor 4", row=80)
+    page.keyboard.press("a")
+    expect(page.locator("#progress")).to_have_text("1 of 3 reviewed")
+    assert ndimage.label(voxels(root) == 4)[1] == 2
 
 
 def test_unsaved_work_is_guarded_and_outlasts_the_server(root, serve, page):
@@ -225,9 +237,8 @@ def test_marks_over_two_sittings_on_all_three_kinds_of_page(root, serve, page):
     expect(page.locator("#work-list")).to_contain_text("from a file")
     page.select_option("#order", "patient")
     page.keyboard.press("a")
-    page.wait_for_selector("body[data-open='sub-01 ses-2']")
-    page.keyboard.press("r")
-    expect(page.locator(".review input")).to_be_focused()
+    expect(page.locator("h1")).to_have_text("sub-01 ses-2")
+    page.keyboard.press("r")  # while it is still opening
     page.keyboard.type("=<b>motion, and a pan\n")
     expect(page.locator("#this-patient")).not_to_contain_text("progression")
     expect(page.locator("#work-list [aria-current]")).to_contain_text("rejected, '=<b>motion, and a pan")

@@ -76,6 +76,8 @@ def test_an_edit_that_would_fail_the_session_changes_nothing(root, serve):
         found, content = ask(server, "api/save", edit | {"changes": changes})
         assert (found, words in content) == (status, True), content
     assert snapshot(root / "out") == before
+    assert ask(server, "api/save", edit | {"changes": {"tumor": corner[:1]}})[0] == 200
+    assert "0.3 mL of the tumor mask lie outside the brain" in visit(server)["html"]
 
 
 def test_a_mask_that_another_program_saved_is_not_overwritten(root, serve):
@@ -97,6 +99,17 @@ def test_the_group_level_runs_with_the_options_that_it_had(root, serve, has_logs
     assert ask(serve(root), "api/group", {}) == (200, b'{"failures":0}')
     assert {row["criteria"] for row in read_tsv(root / "out/group/response.tsv")} == {"RANO 2010"}
     assert not has_logs or snapshot(root / "out") == before
+
+
+def test_the_server_follows_a_run_that_is_made_while_it_is_up(root, serve):
+    server = serve(root)
+    assert "RANO 2010" in visit(server)["html"]
+    next(root.glob("bids/sub-02/*/anat/*.nii.gz")).write_bytes(b"broken")
+    assert "replaces calls that were made with --rano 2010" in gliometry(*arguments(root), code=1)
+    assert "RANO 2.0" in visit(server)["html"]
+    assert "Failed" in visit(server, "sub-02", "ses-1")["html"]
+    mark = {"subject": "sub-02", "session": "ses-1", "field": "review", "seen": ""}
+    assert [ask(server, "api/mark", mark | {"value": value})[0] for value in ("accepted", "rejected")] == [422, 200]
 
 
 def test_a_small_edit_does_not_vouch_for_a_flair_that_was_never_scanned(tmp_path, serve):

@@ -228,7 +228,9 @@ def test_labels_follow_the_bent_and_moved_follow_up(study):
 def test_the_model_beats_distance_only_where_it_can_see_the_planted_texture(study, tmp_path):
     bids, out, model, _ = study
     assert voxel_auc(model)["model minus distance"] > 0.1
-    assert sorted(path.suffix for path in model.iterdir() if path.suffix not in (".tsv", ".json")) == [".cbm"]
+    assert sorted(path.suffix for path in model.glob("*.*") if path.suffix not in (".tsv", ".json")) == [".cbm"]
+    assert f"The map: AUC {voxel_auc(model)['model']:.2f}" in (model / "figures/roc_voxel.svg").read_text()
+    assert read_tsv(model / "importance.tsv")[0]["feature"] in (model / "figures/importance.svg").read_text()
     options = ["--sequences", "t1c", "--classifier", "lightgbm", "--split-by", "site", *TRAIN]
     assert main(["recurrence", "train", *map(str, (bids, out, tmp_path)), *options]) == 0
     assert voxel_auc(tmp_path)["model minus distance"] == pytest.approx(0, abs=0.01)

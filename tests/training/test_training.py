@@ -195,7 +195,7 @@ def test_the_bundled_model_is_fine_tuned_from_its_onnx_file(heads, tmp_path):
 
 
 def test_a_model_trained_for_integers_gives_nearly_the_same_output(cases, tmp_path):
-    model, _ = train_model(cases[:3], replace(SMALL, int8=True), Machine(), tmp_path, tmp_path)
+    model, _ = train_model(cases[:3], replace(SMALL, int8=True, steps=30), Machine(), tmp_path, tmp_path)
     inputs = cases[3].inputs(model.sequences)
     rounded, exact = (forward(one, RUNTIME, inputs) for one in (load_model(tmp_path), replace(model, int8_ranges={})))
     assert 0 < np.abs(rounded - exact).mean() < 0.05 * exact.std()
@@ -251,7 +251,7 @@ def test_patches_keep_images_and_labels_together_and_merge_the_labels_without_co
     assert (~given)[seen[:, 2]].any(axis=0).all()
     assert not seen[~given[:, 1]][:, [1, 3]].any() and seen[given[:, 1], 3].any()
     assert (targets.sum(axis=1) == 1).all() and 0 < seen[:, 4].mean() < 0.5
-    t1c, targets = inputs[given[:, 1], 1], targets[given[:, 1]]
+    t1c, targets = inputs[given[:, 1], 1], targets[given[:, 1]] == 1
     assert t1c[targets[:, 3]].mean() > 2 and abs(t1c[targets[:, 0]].mean()) < 0.5 and t1c[targets[:, 4]].mean() < -0.5
 
 

@@ -39,7 +39,7 @@ const marks = (() => {
     waiting += 1;
     return (writing = writing.then(async () => {
       try {
-        const answer = await (await ask("mark", { subject, session, field, value, seen: widget.dataset[field] })).json();
+        const answer = await (await ask("mark", { subject, session, field, value, seen: widget.dataset[field], versions: widget.versions })).json();
         const other = widget.querySelector(`[name=${field === "note" ? "review" : "note"}]`);
         const typed = widget.querySelector(`[name=${field}]`);
         const stillTyping = field === "note" ? (typed.value !== value || !answer.written) && typed : document.activeElement === other && other;
@@ -49,7 +49,8 @@ const marks = (() => {
         return answer.written;
       } catch (error) {
         problem.textContent = `Not written: ${error.message}`;
-        unsaved = true;
+        if (field === "review") widget.querySelector("select").value = widget.dataset.review;
+        else unsaved = true;
         return false;
       } finally {
         waiting -= 1;

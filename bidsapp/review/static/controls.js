@@ -7,14 +7,25 @@ function go(step) {
   return row ? visit.leaveFor(row) : say(`This is the ${step > 0 ? "last" : "first"} session in the list.`);
 }
 
-// A mark is given only to a visit that is on the screen, and to its masks as they are saved.
-async function mark(review) {
-  if (!document.body.dataset.open && !byId("status").matches(".problem")) return;
-  const { names } = visit;
-  if (review === "accepted" && !(await visit.save())) return;
-  if (!(await marks.write(markWidget, "review", review)) || visit.names.subject !== names.subject || visit.names.session !== names.session) return;
-  if (review === "rejected") markWidget.querySelector("input").focus();
-  else await go(1);
+// Only masks that are on the screen, and saved, are accepted.
+async function accept() {
+  const { editor } = visit;
+  if (!document.body.dataset.open) return say("Not accepted: the visit is not on the screen yet.", true);
+  if (!(await visit.save())) return undefined;
+  if (visit.editor !== editor) return say("The tumor was drawn again inside the new brain mask. Look at it, and then accept.", true);
+  return (await marks.write(markWidget, "review", "accepted")) && go(1);
+}
+
+// The dialog opens at once, so that no letter of the reason is taken for a key.
+async function reject() {
+  const dialog = byId("rejection"), closed = new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  Object.assign(dialog, { returnValue: "" }).showModal();
+  byId("reason").value = "";
+  await visit.named;
+  dialog.querySelector("p").textContent = `Reject ${document.title}? Nothing that was measured in it will count.`;
+  await closed;
+  if (dialog.returnValue !== "reject" || !(await marks.write(markWidget, "review", "rejected")) || !byId("reason").value) return;
+  await marks.write(markWidget, "note", [markWidget.dataset.note, byId("reason").value].filter(Boolean).join("; "));
 }
 
 // The brightness of the sequence that is shown, at each of the mask's voxels.
@@ -62,6 +73,7 @@ viewer.tool = (pane, place, event) => {
 
 for (const name of ["pointermove", "pointerleave"]) {
   here.overlay.addEventListener(name, (event) => {
+    if (document.activeElement.matches("[type=number]")) document.activeElement.blur(); // or it would take the keys 1 to 4
     const place = name === "pointermove" && chosen("tool") === "brush" && here.locate(event);
     if (place || viewer.cursor) viewer.draw();
     viewer.cursor = place ? { point: place.point, normal: place.tile.normal, radiusMm: brushRadiusMm() } : null;
@@ -108,7 +120,7 @@ on("run-group", "click", async ({ target }) => {
   say(`The group page and tables are up to date${failures ? `, but ${failures} failed: see Left out there` : ""}.`, failures > 0);
 });
 const CLICKS = {
-  next: () => go(1), previous: () => go(-1), accept: () => mark("accepted"), reject: () => mark("rejected"),
+  next: () => go(1), previous: () => go(-1), accept, reject,
   undo: () => visit.editor?.undo(), redo: () => visit.editor?.redo(), save: () => visit.save(), help: () => byId("keys").showModal(),
 };
 Object.entries(CLICKS).forEach(([id, handle]) => on(id, "click", handle));
@@ -117,7 +129,7 @@ Object.entries(CLICKS).forEach(([id, handle]) => on(id, "click", handle));
 markWidget.addEventListener("mark", () => {
   const wasRejected = visit.data?.mark.review === "rejected";
   workList.update(markWidget.dataset, markWidget.dataset);
-  if (visit.data && wasRejected !== (markWidget.dataset.review === "rejected")) reported(visit.refresh());
+  if (visit.data && (visit.editor || !visit.data.space) && wasRejected !== (markWidget.dataset.review === "rejected")) reported(visit.refresh());
 });
 
 const choose = (name, value) => () => document.querySelector(`[name=${name}][value="${value}"]`).click();

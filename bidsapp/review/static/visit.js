@@ -63,12 +63,14 @@ const visit = {
 
   // `carried` are corrections to put on top of the masks, and `view` the place to stay at.
   async open({ subject, session }, { carried, view } = {}) {
-    document.activeElement.blur(); // a note that is being typed belongs to the visit that it was typed for
-    await marks.settled();
+    markWidget.querySelector("input").blur(); // a note that is being typed belongs to the visit that it was typed for
+    delete document.body.dataset.open;
+    await (this.named = marks.settled());
     const names = (this.names = { subject, session }), current = () => this.names === names;
     Object.assign(this, { data: null, editor: null, changes: {}, layers: new Map() });
-    delete document.body.dataset.open;
+    markWidget.querySelector(".problem").textContent = "";
     viewer.panes.forEach((pane) => pane.clear());
+    document.querySelectorAll(".caption").forEach((caption) => caption.replaceChildren());
     history.replaceState(null, "", `#${new URLSearchParams(names)}`);
     document.title = document.querySelector("h1").textContent = `${subject} ${session === "n/a" ? "" : session}`;
     byId("subject-page").href = `out/${encodeURIComponent(subject)}.html#${encodeURIComponent(session)}`;
@@ -79,13 +81,15 @@ const visit = {
     this.showState();
     say("Opening…");
     try {
+      const standing = () => `${markWidget.dataset.review}\t${markWidget.dataset.note}`, listed = standing();
       const data = await this.describe(names);
       if (!current()) return;
-      this.showFindings(data);
-      marks.show(markWidget, data.mark);
       if (data.space) await this.showPictures(data, view, current);
-      else byId("there").hidden = true;
+      else this.showFindings(data);
+      await marks.settled();
       if (!current()) return;
+      // A mark that was given while the visit opened is newer than the one that came with it.
+      marks.show(markWidget, standing() === listed ? data.mark : markWidget.dataset, markWidget.querySelector("input:focus"));
       say("");
       document.body.dataset.open = `${subject} ${session}`;
       if (carried) this.putBack(carried);
@@ -97,6 +101,7 @@ const visit = {
 
   async showPictures(data, view, current) {
     const own = data.visits.find(({ session }) => session === data.session);
+    this.showFindings(data);
     for (const radio of document.querySelectorAll("[name=sequence]")) radio.disabled = !own.sequences.includes(radio.value);
     if (!own.sequences.includes(chosen("sequence"))) document.querySelector("[name=sequence]:enabled").checked = true;
     for (const option of byId("paint").options) {
@@ -153,6 +158,7 @@ const visit = {
   },
 
   showState() {
+    markWidget.versions = this.editor?.versions ?? {};
     byId("save").disabled = !this.unsaved || Boolean(this.saving);
     byId("undo").disabled = !this.editor?.done.length;
     byId("redo").disabled = !this.editor?.undone.length;
@@ -194,11 +200,12 @@ const visit = {
   },
 
   // Resolves to whether the masks on disk now are those on the screen.
-  save() {
-    if (!this.unsaved && !this.saving) return Promise.resolve(true);
-    this.saving ??= this.write().finally(() => { this.saving = null; this.showState(); });
+  async save() {
+    while (this.saving) if (!(await this.saving)) return false;
+    if (!this.unsaved) return true;
+    this.saving = this.write().finally(() => { this.saving = null; this.showState(); });
     this.showState();
-    return this.saving;
+    return (await this.saving) && !this.unsaved;
   },
 
   async write() {
@@ -217,19 +224,22 @@ const visit = {
     editor.markSaved(changes);
     this.keepDraft(editor.changes());
     try {
-      await this.refresh();
-      say(this.unsaved ? "Saved, but for your latest corrections." : "Saved.");
+      await this.refresh({ afterSave: true });
+      say(this.unsaved ? "What you changed during the save is not saved yet." : "Saved.");
     } catch (error) {
       say(`Saved, but not measured: ${error.message}`, true);
+      return false;
     }
-    return !this.unsaved;
+    return true;
   },
 
-  // The tables again. A mask that has changed on disk is loaded anew, unless that would disturb unsaved work.
-  async refresh() {
+  // The tables again. A mask that has changed on disk is loaded anew. Unsaved work goes on top only if the change is
+  // the network's answer to this tab's own save; any other is for the next save to ask about.
+  async refresh({ afterSave = false } = {}) {
     const { names } = this, data = await this.describe(names);
     if (names !== this.names) return;
-    if (JSON.stringify(data.versions) !== JSON.stringify(this.editor?.versions) && !this.unsaved) return this.reopen();
+    const changed = JSON.stringify(data.versions) !== JSON.stringify(this.editor?.versions);
+    if (changed && (afterSave || !this.unsaved)) return this.reopen(this.changes);
     this.showFindings(data);
     if (data.space) await this.showImages();
   },
