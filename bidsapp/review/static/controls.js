@@ -148,8 +148,8 @@ const KEYS = {
 document.addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase(), command = event.ctrlKey || event.metaKey;
   const typing = event.target.matches("input:not([type=radio], [type=checkbox]), select");
-  if (typing && ["enter", "escape"].includes(key)) event.target.blur();
   if (document.querySelector("dialog[open]") || (event.altKey && !command)) return;
+  if (typing && ["enter", "escape"].includes(key)) event.target.blur();
   const handle = command ? { s: CLICKS.save, ...(!typing && { z: event.shiftKey ? CLICKS.redo : CLICKS.undo, y: CLICKS.redo }) }[key] : !typing && KEYS[key];
   if (!handle) return;
   event.preventDefault();
