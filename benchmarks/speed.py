@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py [--data DIR] [--device cuda] [PART ...]
 
-Parts: exam, large, cohort, startup, tables, dry_run, group. Without --data (the test data folder), exams are simulated.
+Parts: exam, review, dicom, large, cohort, startup, tables, dry_run, group. Without --data (the test data folder), exams
+are simulated.
 """
 
 import argparse
@@ -29,6 +30,7 @@ from bidsapp.labels import REGIONS
 from bidsapp.measure.overlap import dice
 
 HERE = Path(__file__).parent
+sys.path.append(str(HERE.parent / "tests"))  # for the browser, and the writer of simulated DICOM
 
 
 def timed(*words, program=(sys.executable, "-m", "bidsapp")):
@@ -93,6 +95,26 @@ def exam(work, options):
     )
 
 
+def review(work, options):
+    from speed_pages import time_review
+
+    exam = data_set(work / "bids", [(("sub-01", "n/a"), four_sequences(options.data))])
+    for number, bids in enumerate([exam, *([options.data / "bids/followup"] if options.data else [])]):
+        timed(bids, work / f"out{number}", "participant", *options.flags)
+        time_review(bids, work / f"out{number}")
+
+
+def dicom(work, options):
+    from simulated_dicom import PROTOCOLS, study_tags, write_series
+
+    for name, image in four_sequences(options.data).items():
+        write_series(work / "source" / name, image, study_tags("1", "20200101") | PROTOCOLS[name])
+    show("import of one exam as DICOM", timed("import", work / "source", work / "bids"))
+    timed(work / "bids", work / "out", "participant", *options.flags)
+    words = ("export", work / "bids", work / "out", work / "source/t1c", work / "seg", "--participant-label", "001")
+    show("export of its mask", timed(*words))
+
+
 def large(work, options):
     images = four_sequences(options.data)
     fine = {name: resample(image, image.grid.respaced(0.5)) for name, image in images.items()}
@@ -155,6 +177,8 @@ def tables(work, options):
     for patients in (60, 6000):
         path = visits_table(work / f"visits{patients}.tsv", patients)
         show(f"respond, {patients} patients", timed("respond", path, work / "out.tsv"))
+        cohort = ["--cohort", work / "cohort", "--by", "sex"]
+        show(f"respond --cohort --by, {patients} patients", timed("respond", path, work / "out.tsv", *cohort))
         columns = ["--time", "os_days", "--event", "os_event", "--by", "sex", "--adjust", "age"]
         show(
             f"survival, {patients} patients",
@@ -174,15 +198,18 @@ def dry_run(work, options):
 
 
 def group(work, options):
+    from speed_pages import time_page
+
     for subjects in (600, 6000):
         sessions = measurement_cohort(work / "bids", work / "out", subjects)
         show(f"group level, {subjects} subjects, {sessions} sessions", timed(work / "bids", work / "out", "group"))
+        time_page(work / "out/group.html", "its page opens")
         for name in ("bids", "out"):
             shutil.rmtree(work / name)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (exam, large, cohort, startup, tables, dry_run, group)}
+    parts = {part.__name__: part for part in (exam, review, dicom, large, cohort, startup, tables, dry_run, group)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--data", type=Path)
