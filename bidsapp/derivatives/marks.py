@@ -2,6 +2,8 @@
 
 The pages save marks as files that a reader puts in the output folder. Each mark is merged once into a log that
 gliometry owns, with its own time, so that no copying, renaming or deleting of those files can reverse one.
+
+An acceptance names the masks that the reader saw. It does not pass on to other masks that nobody has looked at.
 """
 
 import logging
@@ -13,8 +15,11 @@ from enum import StrEnum
 from pathlib import Path
 
 from bidsapp.dataset.names import label_key, listing
+from bidsapp.derivatives.layout import ExamFiles
 from bidsapp.derivatives.locks import exclusive
-from bidsapp.labels import NO_SESSION
+from bidsapp.derivatives.records import read_record
+from bidsapp.files import fingerprint
+from bidsapp.labels import NO_SESSION, Origin
 from bidsapp.tables.cells import Row
 from bidsapp.tables.read import SUFFIXES, MissingColumn, read_table
 from bidsapp.tables.words import Vocabulary
@@ -22,7 +27,8 @@ from bidsapp.tables.write import format_cell, write_table
 
 logger = logging.getLogger(__name__)
 
-COLUMNS = ("participant_id", "session_id", "review", "note", "time", "stated_time", "source")
+REQUIRED = ("participant_id", "session_id", "review", "note", "time", "stated_time", "source")
+COLUMNS = (*REQUIRED, "masks_sha256")
 SAVED_BY_A_PAGE = re.compile(r"review(_(sub-|group_).*| ?\(\d+\))?")
 
 
@@ -48,6 +54,7 @@ class Mark:
     review: Review | None = None  # never NOT_REVIEWED
     note: str | None = None
     time: str | None = None  # if the mark came with one
+    masks_sha256: str | None = None  # of the masks that the reader saw, if the mark came from a page
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,7 @@ class Entry:
     time: str
     stated_time: str | None  # as its file gave it
     source: str  # the file that it came from
+    masks_sha256: str | None
 
     @property
     def key(self) -> tuple[str, str]:
@@ -72,23 +80,39 @@ class Entry:
 
 
 class Marks:
-    def __init__(self, log: Iterable[Entry] = ()) -> None:
+    def __init__(self, log: Iterable[Entry] = (), root: Path = Path()) -> None:
+        self.root = root
         self.by_session: dict[tuple[str, str], Mark] = {}
         for entry in sorted(log, key=lambda entry: entry.time):
-            review = entry.review or self.by_session.get(entry.key, Mark()).review
-            mark = Mark(None if review == Review.NOT_REVIEWED else review, entry.note, entry.stated_time)
-            self.by_session[entry.key] = mark
+            verdict = entry if entry.review else self.by_session.get(entry.key, Mark())
+            review = None if verdict.review == Review.NOT_REVIEWED else verdict.review
+            self.by_session[entry.key] = Mark(review, entry.note, entry.stated_time, verdict.masks_sha256)
 
     def of(self, subject: str, session_id: str) -> Mark:
-        return self.by_session.get((label_key(subject), label_key(session_id)), Mark())
+        mark = self._logged(subject, session_id)
+        return replace(mark, review=None) if self.lapsed(subject, session_id) else mark
+
+    def lapsed(self, subject: str, session_id: str) -> bool:
+        """Whether the session was accepted with other masks. A reader's own later correction keeps it accepted."""
+        mark = self._logged(subject, session_id)
+        if mark.review != Review.ACCEPTED or mark.masks_sha256 is None:
+            return False
+        # Read at each call, since the run that holds these marks may draw the masks again.
+        record = read_record(ExamFiles(self.root, subject, session_id))
+        if record is None or record.origins.get("tumor") == Origin.EDITED:
+            return False
+        return fingerprint(record.mask_hashes) != mark.masks_sha256
 
     def rejections(self, subject: str, session_ids: Iterable[str]) -> dict[str, str]:
         """The reason for each rejected session."""
         reasons = {}
         for name in session_ids:
-            if (mark := self.of(subject, name)).review == Review.REJECTED:
+            if (mark := self._logged(subject, name)).review == Review.REJECTED:
                 reasons[name] = f"rejected in review: {mark.note}" if mark.note else "rejected in review"
         return reasons
+
+    def _logged(self, subject: str, session_id: str) -> Mark:
+        return self.by_session.get((label_key(subject), label_key(session_id)), Mark())
 
 
 def marks_log(root: Path) -> Path:
@@ -98,20 +122,20 @@ def marks_log(root: Path) -> Path:
 def read_marks(root: Path) -> Marks:
     """With any that await merging. Nothing is written."""
     log = _read_log(root)
-    return Marks([*log, *_unmerged(root, log)])
+    return Marks([*log, *_unmerged(root, log)], root)
 
 
 def merge_marks(root: Path) -> Marks:
     """Take the new marks in the folder's review files into the log."""
     with exclusive(root, "review"):
-        return Marks(_merged_log(root))
+        return Marks(_merged_log(root), root)
 
 
 def change_mark(root: Path, subject: str, session_id: str, change: Callable[[Mark], Mark]) -> Mark:
     """Log what `change` makes of the mark that stands. Nobody else can write one in between."""
     with exclusive(root, "review"):
         log = _merged_log(root)
-        standing = Marks(log).of(subject, session_id)
+        standing = Marks(log, root).of(subject, session_id)
         if (mark := change(standing)) == standing:
             return standing
         # Later than the marks that it replaces, even if another computer's clock was ahead.
@@ -119,9 +143,11 @@ def change_mark(root: Path, subject: str, session_id: str, change: Callable[[Mar
         just_after = [datetime.fromisoformat(time) + timedelta(milliseconds=1) for time in earlier]
         time = time_text(max([datetime.now(UTC), *just_after]))
         review = mark.review or Review.NOT_REVIEWED
-        log.append(Entry(subject, session_id, review, _note(mark.note), time, time, "gliometry review"))
+        log.append(
+            Entry(subject, session_id, review, _note(mark.note), time, time, "gliometry review", mark.masks_sha256)
+        )
         write_table(marks_log(root), map(vars, log), COLUMNS)
-    return Marks(log).of(subject, session_id)
+    return Marks(log, root).of(subject, session_id)
 
 
 def time_text(time: datetime) -> str:
@@ -136,7 +162,7 @@ def _merged_log(root: Path) -> list[Entry]:
 
 
 def _read_log(root: Path) -> list[Entry]:
-    rows = read_table(marks_log(root), COLUMNS).rows if marks_log(root).exists() else []
+    rows = read_table(marks_log(root), REQUIRED).rows if marks_log(root).exists() else []
     return [
         replace(_entry(row, row.required("source")), stated_time=row.text("stated_time"), time=row.required("time"))
         for row in rows
@@ -192,6 +218,7 @@ def _entry(row: Row, source: str) -> Entry:
         stated or "",
         stated,
         format_cell(source),
+        row.text("masks_sha256"),
     )
 
 

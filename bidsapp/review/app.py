@@ -40,6 +40,7 @@ class MarkChange(BaseModel):
     value: Annotated[str, Field(max_length=2000)]
     seen: str  # the value that it replaces
     versions: dict[str, str] | None = None  # the hashes of the masks that the reader has on the screen
+    masks_sha256: str | None = None  # the same in one hash, from a subject's or the group's page
 
 
 def make_app(study: Study, token: str) -> Starlette:
@@ -109,6 +110,8 @@ def _mark(study: Study, request: Request, body: bytes) -> Response:
             raise InputError("It failed, so it has no masks to accept.")
         if asked.versions not in (None, mask_hashes(files)):
             raise MaskChanged(f"{CHANGED} Open the visit again, and look at it.")
+        if asked.masks_sha256 not in (None, fingerprint(mask_hashes(files))):
+            raise MaskChanged(f"{CHANGED} Accept it under Review and correct, which shows the new one.")
 
     def change(mark: Mark) -> Mark:
         nonlocal written
@@ -116,7 +119,8 @@ def _mark(study: Study, request: Request, body: bytes) -> Response:
             return mark
         if asked.field == "note":
             return replace(mark, note=asked.value)
-        return replace(mark, review=Review(asked.value) if asked.value else None)
+        review = Review(asked.value) if asked.value else None
+        return replace(mark, review=review, masks_sha256=fingerprint(mask_hashes(files)))
 
     mark = change_mark(study.root, asked.subject, asked.session, change)
     return JSONResponse(vars(mark) | {"written": written})

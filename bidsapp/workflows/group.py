@@ -16,6 +16,7 @@ from bidsapp.derivatives.reference import score_run
 from bidsapp.errors import InputError
 from bidsapp.labels import NO_SESSION
 from bidsapp.measure.rows import BurdenRow, LesionRow, QualityRow
+from bidsapp.report.methods import counted
 from bidsapp.response.assess import Assessment
 from bidsapp.settings import Settings
 from bidsapp.tables.covariates import cohort_facts
@@ -41,6 +42,8 @@ def run_group(settings: Settings) -> int:
         notes = list(facts.notes)
         if not settings.participant_label:
             notes += _stray_marks(context.marks, gathered)
+        if lapsed := sum(context.marks.lapsed(row.participant_id, row.session_id) for row in gathered.measured.burden):
+            notes.append(f"new masks replace the accepted ones in {counted(lapsed, 'session')}; review those again")
         scores = _score_against_reference(settings, gathered.assessments)
         results = analyze_cohort(gathered.assessments, facts, settings.cohort.landmark_days, gathered.excluded, scores)
 

@@ -221,6 +221,48 @@ def test_unsaved_work_is_guarded_and_outlasts_the_server(root, serve, page):
     expect(page.locator("#save")).to_be_disabled()
 
 
+def test_an_acceptance_does_not_pass_on_to_masks_that_nobody_saw(root, serve, page):
+    def reviews():
+        assert run(*arguments(root), "--rano", "2010") == run(*arguments(root, "group"), "--rano", "2010") == 0
+        rows = sorted(read_tsv(root / "out/group/qc.tsv"), key=lambda row: (row["participant_id"], row["session_id"]))
+        return [row["review"] for row in rows]
+
+    page.goto((root / "out/sub-02.html").as_uri())
+    page.select_option(".review select", "accepted")
+    with page.expect_download() as download:
+        page.click("#save-review")
+    download.value.save_as(root / "out" / download.value.suggested_filename)
+    server = serve(root)
+    page.goto(f"{server.address}out/sub-01.html")
+    for session in ("ses-1", "ses-2"):
+        with page.expect_response("**/api/mark"):
+            page.select_option(f"#{session} .review select", "accepted")
+    assert reviews() == ["accepted"] * 3
+
+    corrected = root.glob("out/sub-01/ses-1/anat/*tumor_dseg.nii.gz")
+    supplied = [
+        *root.glob("masks/sub-01/ses-2/anat/*tumor_dseg.nii.gz"),
+        *root.glob("masks/sub-02/*/anat/*dseg.nii.gz"),
+    ]
+    originals = {path: path.read_bytes() for path in supplied}
+    for path in (*corrected, *supplied):
+        mask = nib.load(path)
+        labels = np.asarray(mask.dataobj).copy()
+        labels[tuple(np.argwhere(labels == 2)[0])] = 0
+        nib.save(nib.Nifti1Image(labels, mask.affine), path)
+    assert reviews() == ["accepted", "n/a", "n/a"]
+    assert "1 exam passed" in (root / "out/group/methods.md").read_text()
+    assert "accepted ones in 2 sessions" in (root / "out/group.html").read_text()
+    page.select_option("#ses-2 .review select", "accepted")  # on the page that still shows the earlier mask
+    expect(page.locator("#ses-2 .review .problem")).to_contain_text("The mask was changed")
+    page.goto((root / "out/sub-02.html").as_uri())
+    assert page.input_value(".review select") == ""
+
+    for path, content in originals.items():
+        path.write_bytes(content)
+    assert reviews() == ["accepted"] * 3
+
+
 def test_marks_over_two_sittings_on_all_three_kinds_of_page(root, serve, page):
     def marks():
         rows = read_tsv(root / "out/group/qc.tsv")

@@ -39,7 +39,7 @@ const marks = (() => {
     waiting += 1;
     return (writing = writing.then(async () => {
       try {
-        const answer = await (await ask("mark", { subject, session, field, value, seen: widget.dataset[field], versions: widget.versions })).json();
+        const answer = await (await ask("mark", { subject, session, field, value, seen: widget.dataset[field], versions: widget.versions, masks_sha256: widget.dataset.masks || null })).json();
         const other = widget.querySelector(`[name=${field === "note" ? "review" : "note"}]`);
         const typed = widget.querySelector(`[name=${field}]`);
         const stillTyping = field === "note" ? (typed.value !== value || !answer.written) && typed : document.activeElement === other && other;
@@ -69,8 +69,8 @@ const marks = (() => {
     show(widget, { ...widget.dataset, [control.name]: control.value }, control);
     // Later than the mark that it replaces, even if this computer's clock is behind.
     const earlier = [widget.dataset.time, pending[keyOf(widget)]?.time].filter(Boolean).map((time) => Date.parse(time) + 1);
-    const { review, note } = widget.dataset;
-    pending[keyOf(widget)] = { review, note, time: new Date(Math.max(Date.now(), ...earlier)).toISOString() };
+    const { review, note, masks } = widget.dataset;
+    pending[keyOf(widget)] = { review, note, masks, time: new Date(Math.max(Date.now(), ...earlier)).toISOString() };
     remember();
     unsaved = true;
   }
@@ -78,8 +78,8 @@ const marks = (() => {
     // No cell that a spreadsheet would run as a formula.
     const cell = (text) => text.replace(/\s+/g, " ").replace(/"/g, "'").trim().replace(/^[=+@-]/, "'$&") || "n/a";
     recall();
-    const rows = Object.entries(pending).map(([key, mark]) => [...key.split("\t"), mark.review || "not reviewed", mark.note, mark.time]);
-    const lines = [["participant_id", "session_id", "review", "note", "time"], ...rows].map((row) => row.map(cell).join("\t") + "\n");
+    const rows = Object.entries(pending).map(([key, mark]) => [...key.split("\t"), mark.review || "not reviewed", mark.note, mark.time, mark.masks ?? ""]);
+    const lines = [["participant_id", "session_id", "review", "note", "time", "masks_sha256"], ...rows].map((row) => row.map(cell).join("\t") + "\n");
     const link = document.createElement("a");
     link.href = URL.createObjectURL(new Blob(lines, { type: "text/tab-separated-values" }));
     link.download = `review_${name}_${new Date().toISOString().replace(/[-:.]/g, "")}.tsv`;
@@ -117,6 +117,7 @@ const marks = (() => {
     for (const widget of widgets()) {
       const mark = pending[keyOf(widget)];
       if (mark && mark.time <= widget.dataset.time) delete pending[keyOf(widget)];
+      else if (mark?.review === "accepted" && mark.masks !== widget.dataset.masks) show(widget, { note: mark.note });
       else if (mark) show(widget, mark);
     }
     remember();
