@@ -43,10 +43,9 @@ class Steps:
 def fit(networks: nn.ModuleList, batches: Batches, machine: Machine, checkpoint: Path, key: str, *, tuned: bool) -> int:
     """Train in place, from the checkpoint if there is one. Returns the number of steps taken in all."""
     recipe = batches.recipe
-    networks.to(machine.device, memory_format=torch.channels_last_3d).train()
-    for module in networks.modules():
-        if tuned and isinstance(module, nn.BatchNorm3d):
-            module.eval()  # a few small batches would spoil statistics that took many to learn
+    # Fine-tuning stays in evaluation mode. A few small batches would spoil batch norm statistics that took many to
+    # learn, and the coarse outputs, which a model file lacks, would bend the trained layers to suit them.
+    networks.to(machine.device, memory_format=torch.channels_last_3d).train(not tuned)
     optimizer = torch.optim.AdamW(networks.parameters(), recipe.learning_rate, weight_decay=0.05, fused=True)
     step, seconds = _resume(checkpoint, key, networks, optimizer)
     began, saved, losses = time.monotonic() - seconds, time.monotonic(), []

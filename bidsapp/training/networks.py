@@ -34,7 +34,7 @@ class FoldedUNet(nn.Module):
         )
         del self.unet.skip_layers  # a second name for each layer; `scales` walks the layers itself
         self.heads = nn.ModuleList(nn.Conv3d(width, outputs, 1) for width in filters[1:-1][:COARSE_HEADS])
-        # At zero, new heads send no noise into a trained network.
+        # At zero, new heads send no noise into the layers below.
         for parameter in self.heads.parameters():
             nn.init.zeros_(parameter)
 
