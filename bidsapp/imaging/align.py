@@ -1,18 +1,20 @@
 """Read an exam's sequences and bring them into line. Inference and training both do it here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bidsapp.imaging.image import Grid, Image, canonical
 from bidsapp.imaging.intensity import with_zero_background
-from bidsapp.imaging.nifti import Source, read_scan
+from bidsapp.imaging.nifti import Scan, Source, read_scan
 from bidsapp.imaging.registration import Alignment, make_moving, make_target, register
 from bidsapp.imaging.resample import resample
 from bidsapp.imaging.workers import Workers
 
 WHOLE_BRAIN_MM = 110  # a field of view with a shorter side is a slab
+READ_AT_ONCE = 2  # more would raise the peak memory on fine scans
 REFERENCE_ORDER = ("t1c", "t1", "t2", "flair")
 
 
@@ -46,17 +48,20 @@ def reference_sequence(grids: Mapping[str, Grid]) -> str:
 
 
 def read_sequences(sources: Mapping[str, Source], reference: str, model_mm: float) -> Sequences:
-    scans, images = {}, {}
-    for name, source in sources.items():
-        scan = read_scan(source)
+    def read(name: str) -> Scan:
+        scan = read_scan(sources[name])
         image = with_zero_background(scan.image)
         # Only the reference is ever needed finer than the model sees, and a 0.5 mm scan takes 350 MB.
         if name != reference and image.grid.spacing_mm.max() < model_mm / 1.5:
             image = resample(image, canonical(image).grid.respaced(model_mm))
-        images[name], scans[name] = image, (scan.space_code, scan.notes, scan.warnings)
-    notes = tuple(note for _, own, _ in scans.values() for note in own)
-    warnings = tuple(warning for _, _, own in scans.values() for warning in own)
-    return Sequences(images, reference, scans[reference][0], notes, warnings)
+        return replace(scan, image=image)
+
+    with ThreadPoolExecutor(READ_AT_ONCE) as pool:
+        scans = dict(zip(sources, pool.map(read, sources)))
+    images = {name: scan.image for name, scan in scans.items()}
+    notes = tuple(note for scan in scans.values() for note in scan.notes)
+    warnings = tuple(warning for scan in scans.values() for warning in scan.warnings)
+    return Sequences(images, reference, scans[reference].space_code, notes, warnings)
 
 
 def align_sequences(

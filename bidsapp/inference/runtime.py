@@ -30,7 +30,7 @@ class Runtime:
         self._requested = device
         self.threads = threads
         self._sessions: dict[tuple[Path, bool], onnxruntime.InferenceSession] = {}
-        self._lock = threading.Lock()
+        self._lock, self._opening = threading.Lock(), threading.Lock()
 
     @cached_property
     def device(self) -> str:
@@ -49,14 +49,19 @@ class Runtime:
 
     def run(self, path: Path, inputs: np.ndarray, int8_ranges: Ranges | None = None) -> np.ndarray:
         """(channels, x, y, z) in, (channels, x, y, z) out. With ranges, a CPU computes in 8-bit integers."""
-        key = path, bool(int8_ranges)
         with self._lock:
             try:
-                if key not in self._sessions:
-                    self._sessions[key] = self._open(path, self.device, int8_ranges)
-                return _forward(self._sessions[key], inputs)
+                return _forward(self.session(path, int8_ranges), inputs)
             except Exception as error:
                 raise InputError(f"{path}: cannot run on an input of shape {inputs.shape}: {error}") from error
+
+    def session(self, path: Path, int8_ranges: Ranges | None = None) -> onnxruntime.InferenceSession:
+        """Opened once, which takes a quarter of a second on one core."""
+        key = path, bool(int8_ranges)
+        with self._opening:
+            if key not in self._sessions:
+                self._sessions[key] = self._open(path, self.device, int8_ranges)
+            return self._sessions[key]
 
     def _try_cuda(self) -> None:
         if CUDA not in onnxruntime.get_available_providers():

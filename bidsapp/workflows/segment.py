@@ -1,6 +1,7 @@
 """One exam in memory: images in, masks and their quality out. The commands and the Python interface share it."""
 
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -53,15 +54,19 @@ def segment(
             _draw_brain(sequences.head, name, networks),
             provenance(networks.models["brain"]),
         )
-    brain = masks["brain"].image
+    brain, model = masks["brain"].image, networks.models["tumor"]
 
     if (to_reference := known.to_reference) is None:
-        alignments = align_sequences(sequences.images, sequences.reference, brain, workers)
+        with ThreadPoolExecutor(1) as beside:
+            if "tumor" not in masks:
+                # The last registration leaves a core idle. A file that does not open is reported when it is run.
+                for file in model.files:
+                    beside.submit(networks.runtime.session, model.folder / file, model.int8_ranges.get(file))
+            alignments = align_sequences(sequences.images, sequences.reference, brain, workers)
         to_reference = usable_transforms(sequences.reference, alignments)
         if alignments:
             quality["registration"] = min(fit.sharpness for fit in alignments.values())
             quality["motion_mm"] = max(fit.motion_mm for fit in alignments.values())
-    model = networks.models["tumor"]
     stack = make_stack(sequences.moved(to_reference), brain, model.spacing_mm, networks.runtime.threads)
 
     if "tumor" not in masks and _can_draw_tumor(model, to_reference, name):
