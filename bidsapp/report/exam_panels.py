@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from nibabel.affines import apply_affine
 
-from bidsapp.imaging.image import Image, bounding_box, canonical, cropped
+from bidsapp.imaging.image import Image, canonical, cropped
 from bidsapp.labels import ENHANCING, LABEL_COLORS, SEQUENCE_TITLES
 from bidsapp.measure.lesions import find_lesions
 from bidsapp.report.panels import PLANES, Panel, gray, make_panel, painted, plane_grid, view_grid
@@ -58,6 +58,6 @@ def tumor_focus_mm(tumor: Image) -> np.ndarray | None:
         return None
     weights = (labels.data > 0) + 4 * (labels.data == ENHANCING)
     k = weights.sum(axis=(0, 1)).argmax()
-    box = bounding_box(weights[..., k])
-    inside = np.argwhere(weights[..., k][box]) + [side.start for side in box]
+    # On the enhancement if there is any, or the other two planes could pass through edema alone.
+    inside = np.argwhere(weights[..., k] == weights[..., k].max())
     return apply_affine(labels.affine, [*inside[np.abs(inside - np.median(inside, axis=0)).sum(axis=1).argmin()], k])
