@@ -50,6 +50,13 @@ def watched_page(context):
     assert faults == []
 
 
+def save_marks(page, folder):
+    with page.expect_download() as download:
+        page.click("#save-review")
+    download.value.save_as(saved := folder / download.value.suggested_filename)
+    return saved
+
+
 def screen_of(page, selector):
     """The (height, width, 3) pixels of an element, once what it has asked for is drawn."""
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")

@@ -103,14 +103,15 @@ def _layer(study: Study, request: Request, body: bytes) -> Response:
 def _mark(study: Study, request: Request, body: bytes) -> Response:
     asked, written = MarkChange.model_validate_json(body), True
     files = study.exam(asked.subject, asked.session)
+    versions = mask_hashes(files)  # once, so that the mark names the very masks that are checked here
     if asked.field == "review" and asked.value not in ("", Review.ACCEPTED, Review.REJECTED):
         raise InputError("A session is accepted, rejected or not reviewed.")
     if (asked.field, asked.value) == ("review", Review.ACCEPTED):
         if (record := read_record(files)) is None or record.error:
             raise InputError("It failed, so it has no masks to accept.")
-        if asked.versions not in (None, mask_hashes(files)):
+        if asked.versions not in (None, versions):
             raise MaskChanged(f"{CHANGED} Open the visit again, and look at it.")
-        if asked.masks_sha256 not in (None, fingerprint(mask_hashes(files))):
+        if asked.masks_sha256 not in (None, fingerprint(versions)):
             raise MaskChanged(f"{CHANGED} Accept it under Review and correct, which shows the new one.")
 
     def change(mark: Mark) -> Mark:
@@ -120,7 +121,7 @@ def _mark(study: Study, request: Request, body: bytes) -> Response:
         if asked.field == "note":
             return replace(mark, note=asked.value)
         review = Review(asked.value) if asked.value else None
-        return replace(mark, review=review, masks_sha256=fingerprint(mask_hashes(files)))
+        return replace(mark, review=review, masks_sha256=fingerprint(versions))
 
     mark = change_mark(study.root, asked.subject, asked.session, change)
     return JSONResponse(vars(mark) | {"written": written})

@@ -9,7 +9,6 @@ import numpy as np
 
 from bidsapp.dataset.exams import Filters, find_exam
 from bidsapp.dataset.masks import Mask, placed
-from bidsapp.dataset.names import niftis, session_folder
 from bidsapp.dataset.supplied import SuppliedMasks
 from bidsapp.derivatives.editing import update_aligned
 from bidsapp.derivatives.layout import MASKS, ExamFiles
@@ -55,9 +54,6 @@ def run_exam(
     """From today's images, supplied masks and models. A failure is in the record."""
 
     def work() -> ExamRecord:
-        anat = session_folder(context.settings.bids_dir, files.subject, files.session_id) / "anat"
-        if not files.record.exists() and len(niftis(anat)) > 1:
-            context.workers.warm_up()  # on the core that is idle while the images are chosen
         offer = Offer(
             supplied, {kind: file for kind in MASKS if (file := supplied.find(files.subject, files.session_id, kind))}
         )

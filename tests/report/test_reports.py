@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 import PIL.Image
 import pytest
-from browsing import screen_of
+from browsing import save_marks, screen_of
 from helpers import read_tsv, write_text_table
 from playwright.sync_api import expect
 from scipy import ndimage
@@ -148,13 +148,6 @@ def test_the_group_page_lists_searches_and_sorts_everyone(tmp_path, page):
         page.wait_for_selector(f"[aria-sort={direction}]")
     expect(names.first).to_have_text("p449")
     assert "10 of 350" in page.inner_text("#patients .search")
-
-
-def save_marks(page, folder):
-    with page.expect_download() as download:
-        page.click("#save-review")
-    download.value.save_as(saved := folder / download.value.suggested_filename)
-    return saved
 
 
 def test_marks_over_two_sittings_and_two_pages(root, page, tmp_path):

@@ -3,7 +3,7 @@
 import nibabel as nib
 import numpy as np
 import pytest
-from browsing import screen_of, watched_page
+from browsing import save_marks, screen_of, watched_page
 from helpers import read_tsv, run, snapshot
 from nibabel.affines import apply_affine, from_matvec
 from playwright.sync_api import expect
@@ -229,9 +229,7 @@ def test_an_acceptance_does_not_pass_on_to_masks_that_nobody_saw(root, serve, pa
 
     page.goto((root / "out/sub-02.html").as_uri())
     page.select_option(".review select", "accepted")
-    with page.expect_download() as download:
-        page.click("#save-review")
-    download.value.save_as(root / "out" / download.value.suggested_filename)
+    save_marks(page, root / "out")
     server = serve(root)
     page.goto(f"{server.address}out/sub-01.html")
     for session in ("ses-1", "ses-2"):
@@ -270,9 +268,7 @@ def test_marks_over_two_sittings_on_all_three_kinds_of_page(root, serve, page):
 
     page.goto((root / "out/sub-02.html").as_uri())
     page.fill(".review input", "from a file")
-    with page.expect_download() as download:
-        page.click("#save-review")
-    download.value.save_as(root / "out" / download.value.suggested_filename)
+    save_marks(page, root / "out")
 
     server = serve(root)
     open_visit(page, server, session="ses-1")
